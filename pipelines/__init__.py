@@ -1,0 +1,1 @@
+"""All that touches the world: files, Kafka, HTTP and the command line."""

@@ -1,0 +1,1 @@
+"""Data alone: protocols, canonical events and requests, wire shapes, published records and settings."""

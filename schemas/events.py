@@ -1,0 +1,135 @@
+"""The canonical events: what every decoder says and every encoder hears.
+
+An event is a method call on a `Sink`, since building an object for each would cost as much as parsing it.
+"""
+
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from wireshift.schemas.problems import Code
+
+FinishClass = Literal["stop", "length", "tool_calls", "content_filter"]
+Outcome = Literal[
+    "stop", "length", "tool_calls", "content_filter", "refusal", "error", "truncated", "cancelled", "timeout", "other"
+]
+
+Issuer = Literal[
+    "anthropic",  # the signature of a thinking block
+    "anthropic-redacted",  # the data of a redacted thinking block
+    "openai",  # the encrypted content of a reasoning item; `id` is that item's
+    "gemini-thought",  # the signature on a thought part
+    "gemini-text",  # the signature on the visible text that comes next
+    "gemini-call",  # the signature on the function call that comes next
+    "chat",  # a Chat provider's own state; `id` is its format
+]
+
+
+class Signature(Struct, frozen=True, gc=False):
+    """Opaque reasoning state, which means something to its issuer alone."""
+
+    issuer: Issuer
+    value: str
+    id: str = ""
+
+
+class Usage(Struct, gc=False):
+    """Token counts, None where unknown. The cache counts are part of the input, and reasoning of the output."""
+
+    input: int | None = None
+    output: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+    reasoning: int | None = None
+
+
+class Head(Struct, gc=False):
+    """Who answers, and when. `created` is in seconds since 1970."""
+
+    id: str
+    model: str | None
+    created: int
+    usage: Usage | None = None
+
+
+class Citation(Struct, frozen=True, gc=False):
+    """A web source for a span of the whole answer's text, in code points, end exclusive."""
+
+    url: str
+    title: str
+    start: int
+    end: int
+    quote: str = ""
+    encrypted_index: str = ""
+
+
+class Call(Struct, gc=False):
+    """A function that the client must run. `index` counts a response's calls from 0."""
+
+    index: int
+    id: str
+    name: str
+    signature: Signature | None = None
+    arguments: str = ""
+    """The whole argument text, once the call has ended."""
+    valid: bool = True
+    """Whether the arguments are one JSON object, once the call has ended."""
+
+
+class Finish(Struct, gc=False):
+    """A true ending."""
+
+    reason: FinishClass
+    usage: Usage | None = None
+    stop_sequence: str | None = None
+    refused: bool = False
+    detail: str | None = None
+    """The provider's explanation of the ending."""
+    extras: dict[str, object] | None = None
+    """What a local engine reports beside its usage, written as further keys of the ending."""
+
+
+class Failure(Struct, frozen=True, gc=False):
+    """An ending in error. `status` is the HTTP status that the provider's own error stands for."""
+
+    code: Code
+    message: str
+    field: str | None = None
+    status: int | None = None
+
+
+class Sink(Protocol):
+    """Hears one response: `start`, then content, then `finish`; or `fail` at any point. No text is empty."""
+
+    def start(self, head: Head) -> None: ...
+
+    def text(self, text: str) -> None: ...
+
+    def refusal(self, text: str) -> None: ...
+
+    def reasoning(self, text: str) -> None: ...
+
+    def signature(self, signature: Signature) -> None:
+        """Seals the reasoning in progress, or stands alone."""
+
+    def citation(self, citation: Citation) -> None: ...
+
+    def part_end(self) -> None:
+        """The source closed its text or reasoning part."""
+
+    def call_start(self, call: Call) -> None:
+        """Several calls may be open at once."""
+
+    def call_arguments(self, call: Call, fragment: str) -> None: ...
+
+    def call_end(self, call: Call) -> None: ...
+
+    def note(self, field: str, what: str) -> None:
+        """The source holds side information that no other protocol has a place for."""
+
+    def block(self, code: Code, field: str, what: str) -> None:
+        """The source holds part of the answer that no other protocol can keep."""
+
+    def finish(self, finish: Finish) -> None: ...
+
+    def fail(self, failure: Failure) -> None: ...

@@ -1,0 +1,22 @@
+"""The header names of the record contract. Their values are ASCII or UTF-8 text."""
+
+from typing import Final, Literal
+
+# On raw records, all optional.
+SEQ: Final = "seq"  # decimal, from 0; on converted records too
+TIME: Final = "time"  # of capture: milliseconds since 1970, or ISO 8601
+PROTOCOL: Final = "protocol"
+KIND: Final = "kind"
+MODEL: Final = "model"  # for a request whose body names none, as Gemini's
+CLOSE: Final = "close"
+REPLAY_OF: Final = "replay_of"
+
+# On converted records.
+ORIGIN: Final = "origin"  # raw topic:partition:first offset
+END: Final = "end"
+MORE: Final = "more"
+
+Close = Literal["eof", "upstream", "client"]
+
+PIECE_BYTES: Final = 900_000
+"""A longer value is cut into pieces, to fit Kafka's default message limit."""

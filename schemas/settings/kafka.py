@@ -1,0 +1,7 @@
+"""The `[kafka]` table."""
+
+from wireshift.schemas.settings.base import Table
+
+
+class KafkaSettings(Table):
+    pass

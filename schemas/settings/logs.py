@@ -1,0 +1,7 @@
+"""The `[logs]` table."""
+
+from wireshift.schemas.settings.base import Table
+
+
+class LogsSettings(Table):
+    pass

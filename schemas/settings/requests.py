@@ -1,0 +1,7 @@
+"""The `[requests]` table."""
+
+from wireshift.schemas.settings.base import Table
+
+
+class RequestsSettings(Table):
+    pass

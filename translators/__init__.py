@@ -1,0 +1,1 @@
+"""Pure translation, with no I/O, clock or randomness."""

@@ -1,0 +1,16 @@
+"""Ids that are made up or fitted. Each is a function of the input alone."""
+
+import re
+from hashlib import blake2b
+
+_is_portable = re.compile(r"[A-Za-z0-9_-]{1,40}").fullmatch
+
+
+def digest(seed: str | bytes) -> str:
+    data = seed.encode(errors="replace") if isinstance(seed, str) else seed
+    return blake2b(data, digest_size=12).hexdigest()
+
+
+def portable_call_id(id: str) -> str:
+    """The id itself where every provider accepts it, else one derived from it."""
+    return id if _is_portable(id) else f"call_{digest(id)}"

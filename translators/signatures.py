@@ -1,0 +1,49 @@
+"""Opaque reasoning state in another protocol's opaque slot.
+
+A signature stands bare only in its issuer's own slot. Anywhere else it is marked with its issuer, so that the way
+back restores it and no provider is handed another's as its own.
+"""
+
+import binascii
+from base64 import b64encode, urlsafe_b64decode
+from typing import get_args
+from urllib.parse import quote, unquote
+
+from wireshift.schemas.events import Issuer, Signature
+
+MARK = "wsig1:"  # six bytes, so that its base64 is a fixed prefix too
+_BASE64_MARK = b64encode(MARK.encode()).decode()
+_ISSUERS: dict[str, Issuer] = {issuer: issuer for issuer in get_args(Issuer)}
+
+GEMINI_PLACEHOLDER = "skip_thought_signature_validator"
+_PLACEHOLDERS = (GEMINI_PLACEHOLDER, b64encode(GEMINI_PLACEHOLDER.encode()).decode())
+
+
+def mark(signature: Signature) -> str:
+    return f"{MARK}{signature.issuer}:{signature.id and quote(signature.id, safe='')}:{signature.value}"
+
+
+def unmark(value: str, native: Issuer, id: str = "") -> Signature:
+    """The signature in a slot whose bare values come from `native`."""
+    if value.startswith(MARK):
+        _, issuer, marked_id, bare, *_ = *value.split(":", 3), "", ""
+        if bare and issuer in _ISSUERS:
+            return Signature(_ISSUERS[issuer], bare, unquote(marked_id))
+    return Signature(native, value, id)
+
+
+def to_gemini(signature: Signature) -> str:
+    """Gemini's slot holds bytes, so a mark goes in as base64."""
+    return signature.value if signature.issuer.startswith("gemini") else b64encode(mark(signature).encode()).decode()
+
+
+def from_gemini(value: str, native: Issuer) -> Signature | None:
+    """None for the placeholder, which is no signature."""
+    if value in _PLACEHOLDERS:
+        return None
+    if value.startswith(_BASE64_MARK):
+        try:
+            return unmark(urlsafe_b64decode(value + "==").decode(), native)
+        except (binascii.Error, ValueError):
+            pass
+    return Signature(native, value)

@@ -1,0 +1,1 @@
+"""Convert LLM traffic between provider protocols."""
