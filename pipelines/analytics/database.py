@@ -1,0 +1,62 @@
+"""Summaries in DuckDB: their columns, which are also those of a Parquet file, and a connection that stays offline."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final
+
+import duckdb
+
+_LOST: Final = "STRUCT(code VARCHAR, field VARCHAR)"
+SUMMARY_COLUMNS: Final = {
+    "schema_version": "INTEGER",
+    "key": "VARCHAR",
+    "kind": "VARCHAR",
+    "source": "VARCHAR",
+    "response_id": "VARCHAR",
+    "model": "VARCHAR",
+    "outcome": "VARCHAR",
+    "raw_finish_reason": "VARCHAR",
+    "finish_inferred": "BOOLEAN",
+    "error_code": "VARCHAR",
+    "usage": "STRUCT(input_tokens BIGINT, output_tokens BIGINT, cache_read_tokens BIGINT,"
+    " cache_write_tokens BIGINT, reasoning_tokens BIGINT)",
+    "tool_names": "VARCHAR[]",
+    "timings": "STRUCT(started_at TIMESTAMPTZ, first_token_ms DOUBLE, duration_ms DOUBLE)",
+    "targets": f"MAP(VARCHAR, STRUCT(status VARCHAR, error {_LOST}, losses {_LOST}[]))",
+    "labels": "MAP(VARCHAR, VARCHAR)",
+    "origin": "VARCHAR",
+    "replay_of": "VARCHAR",
+}
+"""One for each field of `schemas.records.Summary`."""
+
+
+def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
+    """A database in memory that spills into `scratch`, downloads no extension, and keeps time in UTC."""
+    database = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "temp_directory": str(scratch),
+        }
+    )
+    database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return database
+
+
+def literal_path(path: Path) -> str:
+    """The name by which DuckDB finds this one file. It would take `~`, `*`, `?` and `[` in a name as a pattern."""
+    return "".join(f"[{letter}]" if letter in "*?[" else letter for letter in str(path.absolute()))
+
+
+def write_parquet(json_lines: Sequence[Path], parquet: Path) -> None:
+    """Write the summaries of one or more JSON Lines files, in their order, as one Parquet file."""
+    with connect(parquet.parent) as database:
+        database.execute(
+            "COPY (FROM read_ndjson($files, columns = $columns, hive_partitioning = false))"
+            " TO $parquet (FORMAT parquet, COMPRESSION zstd)",
+            {
+                "files": list(map(literal_path, json_lines)),
+                "columns": SUMMARY_COLUMNS,
+                "parquet": str(parquet.absolute()),
+            },
+        )
