@@ -1,0 +1,110 @@
+"""A request or an unstreamed response: one JSON body, converted once it is whole."""
+
+from abc import abstractmethod
+from codecs import BOM_UTF8
+from typing import TYPE_CHECKING, Any, cast
+
+import orjson
+from msgspec import Struct
+
+from wireshift.pipelines.processor.conversion import Conversion, Intake
+from wireshift.schemas.events import Outcome
+from wireshift.schemas.problems import Code
+from wireshift.schemas.protocols import Json, WireProtocol
+from wireshift.schemas.rules import Rules
+from wireshift.translators.response import ResponseTranslation
+
+if TYPE_CHECKING:
+    from wireshift.schemas.records import Summary
+
+
+class BodyOutput(Struct):
+    """A target that failed ends with no frame."""
+
+    target: str
+    frames: list[bytes] = []
+    ended: bool = False
+
+
+class BodyConversion(Conversion):
+    """Takes a body as bytes, through `feed` and `close`, or parsed, through `read`."""
+
+    def __init__(self, intake: Intake, rules: Rules, targets: tuple[str, ...]) -> None:
+        super().__init__(intake, rules)
+        self.outputs: list[BodyOutput] = [BodyOutput(target) for target in targets]
+        self.bodies: dict[str, Json] = {}
+        self._buffer = bytearray()
+        self._ended = False
+
+    @property
+    def ended(self) -> bool:
+        return self._ended
+
+    @property
+    def finished(self) -> bool:
+        return self._buffer[-64:].rstrip().endswith(b"}")
+
+    def feed(self, chunk: bytes) -> None:
+        if len(self._buffer) + len(chunk) > (limit := self.rules.options.limits.response_bytes):
+            self.fail("limit_exceeded", f"the body is longer than {limit} bytes")
+        else:
+            self._buffer += chunk
+
+    def close(self) -> None:
+        try:
+            body = orjson.loads(self._buffer.removeprefix(BOM_UTF8))
+        except orjson.JSONDecodeError as error:
+            self.fail("malformed_event", f"the body is not JSON: {error}")
+        else:
+            self.read(body)
+        for output in self.outputs:
+            if output.target in self.bodies:
+                output.frames.append(orjson.dumps(self.bodies[output.target]))
+
+    def read(self, body: Json) -> None:
+        self._convert(body)
+        self._end()
+
+    def fail(self, code: Code, message: str, outcome: Outcome = "error") -> None:
+        if not self._ended:
+            self._fail(code, message, outcome)
+            self._end()
+
+    def _end(self) -> None:
+        self._ended = True
+        self._buffer.clear()
+        for output in self.outputs:
+            output.ended = True
+
+    @abstractmethod
+    def _convert(self, body: Json) -> None: ...
+
+    @abstractmethod
+    def _fail(self, code: Code, message: str, outcome: Outcome) -> None: ...
+
+
+class ResponseConversion(BodyConversion):
+    """An unstreamed response, or a provider's error body."""
+
+    def __init__(self, intake: Intake, rules: Rules) -> None:
+        super().__init__(intake, rules, rules.targets)
+        source = cast(WireProtocol, intake.source)
+        self._translation = ResponseTranslation(source, rules.targets, rules.options, intake.key, intake.created)
+        self.problems = self._translation.problems
+
+    def collect(self, stream: bytes) -> None:
+        """Takes a whole stream in place of a body."""
+        self._translation.feed(stream)
+        self._translation.close()
+        self.bodies.update(self._translation.bodies)
+        self._end()
+
+    def _convert(self, body: Json) -> None:
+        self._translation.read(body)
+        self.bodies.update(self._translation.bodies)
+
+    def _fail(self, code: Code, message: str, outcome: Outcome) -> None:
+        self._translation.fail(code, message, outcome)
+
+    def _summarise(self, **fields: Any) -> "Summary":
+        return self._translation.summary(kind=self.intake.kind, **fields)

@@ -1,0 +1,152 @@
+"""One response on its way: bytes in; output, error records and a summary out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Protocol
+
+from msgspec import Struct
+
+from wireshift.schemas.events import Outcome
+from wireshift.schemas.problems import Code, Problem
+from wireshift.schemas.protocols import Kind
+from wireshift.schemas.rules import Rules
+
+if TYPE_CHECKING:  # pydantic takes longer to load than a small file takes to convert
+    from wireshift.schemas.records import ErrorRecord, Summary
+
+
+class Intake(Struct, kw_only=True, gc=False):
+    """What is known of a response besides its bytes. Times are in milliseconds since 1970."""
+
+    key: str | None
+    source: str
+    kind: Kind = "stream"
+    started: float | None = None
+    model: str | None = None
+    """For a request whose body names none."""
+    labels: dict[str, str] = {}
+    origin: str | None = None
+    replay_of: str | None = None
+    location: dict[str, Any] = {}
+    """The fields of a `Location`: a topic, partition and offset, or a file and line."""
+
+    @property
+    def created(self) -> int | None:
+        return None if self.started is None else int(self.started // 1000)
+
+    @property
+    def started_at(self) -> datetime | None:
+        return None if self.started is None else datetime.fromtimestamp(self.started / 1000, UTC)
+
+
+class Output(Protocol):
+    """What one target has been given. Its reader joins the frames, then clears them."""
+
+    @property
+    def target(self) -> str: ...
+
+    @property
+    def frames(self) -> list[bytes]: ...
+
+    @property
+    def ended(self) -> bool: ...
+
+
+class Conversion(ABC):
+    """No method raises on bad input: the fault joins `problems`."""
+
+    __slots__ = ("_excerpts", "first_token_at", "intake", "last_at", "rules")
+
+    outputs: Sequence[Output]
+    problems: list[Problem]
+
+    def __init__(self, intake: Intake, rules: Rules) -> None:
+        self.intake = intake
+        self.rules = rules
+        # Times of capture, which whoever feeds the conversion sets where it knows them.
+        self.first_token_at: float | None = None
+        self.last_at: float | None = None
+        self._excerpts: tuple[str, ...] = ()
+
+    @property
+    @abstractmethod
+    def ended(self) -> bool:
+        """Every target has its ending."""
+
+    @property
+    @abstractmethod
+    def finished(self) -> bool:
+        """The input may well be whole, though nothing has closed it."""
+
+    @property
+    def answering(self) -> bool:
+        """A stream has shown some content."""
+        return False
+
+    @abstractmethod
+    def feed(self, chunk: bytes) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """The input is over."""
+
+    @abstractmethod
+    def fail(self, code: Code, message: str, outcome: Outcome = "error") -> None:
+        """Ends every target that is still open."""
+
+    @abstractmethod
+    def _summarise(self, **fields: Any) -> "Summary | None": ...
+
+    def interrupt(self, code: Code, message: str, outcome: Outcome) -> None:
+        """No more input will come, for a reason that is an error unless the response had finished."""
+        if self.finished:
+            self.close()
+        else:
+            self.fail(code, message, outcome)
+
+    def quote(self, chunk: bytes) -> None:
+        """Takes `chunk`, which was just fed, as the input at fault for the problems that it brought."""
+        if new := len(self.problems) - len(self._excerpts):
+            self._excerpts += (chunk[: self.rules.excerpt_bytes].decode(errors="replace"),) * new
+
+    def errors(self, start: int = 0) -> "list[ErrorRecord]":
+        """A record for each problem, from the one at `start`."""
+        excerpts = dict(enumerate(self._excerpts))
+        return [
+            error_record(problem, self.intake, excerpts.get(index) or None)
+            for index, problem in enumerate(self.problems[start:], start)
+        ]
+
+    def summary(self) -> "Summary | None":
+        """How the response ended. A request has no summary."""
+        from wireshift.schemas.records import Timings
+
+        intake = self.intake
+        timings = Timings(
+            started_at=intake.started_at,
+            first_token_ms=_span(intake.started, self.first_token_at),
+            duration_ms=_span(intake.started, self.last_at),
+        )
+        return self._summarise(timings=timings, labels=intake.labels, origin=intake.origin, replay_of=intake.replay_of)
+
+
+def error_record(problem: Problem, intake: Intake, excerpt: str | None = None) -> "ErrorRecord":
+    from wireshift.schemas.records import ErrorRecord, Location
+
+    return ErrorRecord(
+        key=intake.key,
+        severity=problem.severity,
+        code=problem.code,
+        message=problem.message,
+        field=problem.field,
+        source=intake.source,
+        target=problem.target,
+        location=Location(**intake.location, event=problem.event),
+        time=intake.started_at,
+        excerpt=excerpt,
+    )
+
+
+def _span(start: float | None, end: float | None) -> float | None:
+    return None if start is None or end is None or end < start else end - start

@@ -1,0 +1,42 @@
+"""A request, for a completion or for embeddings."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from wireshift.pipelines.processor.body import BodyConversion
+from wireshift.pipelines.processor.conversion import Intake
+from wireshift.schemas.events import Outcome
+from wireshift.schemas.problems import Code, ConversionError, Problem
+from wireshift.schemas.protocols import Json
+from wireshift.schemas.rules import Rules
+from wireshift.translators.requests import RequestOptions, translate_embedding_request, translate_request
+
+
+class RequestConversion(BodyConversion):
+    def __init__(self, intake: Intake, rules: Rules, options: RequestOptions) -> None:
+        embedding = intake.kind == "embedding-request"
+        super().__init__(
+            intake, rules, rules.embedding_targets if embedding else rules.request_targets or rules.targets
+        )
+        self.problems = []
+        self._translate: Any = translate_embedding_request if embedding else translate_request
+        self._options = options
+
+    def _convert(self, body: Json) -> None:
+        intake, policy = self.intake, self.rules.options.policy
+        for output in self.outputs:
+            target = output.target
+            try:
+                result = self._translate(body, intake.source, target, intake.model, policy, self._options)
+            except ConversionError as error:
+                self.problems.append(Problem("fatal", error.code, error.message, error.field, target))
+            else:
+                self.bodies[target] = result.body
+                self.problems += [replace(loss, target=target) for loss in result.losses]
+
+    def _fail(self, code: Code, message: str, outcome: Outcome) -> None:
+        self.problems.append(Problem("fatal", code, message))
+
+    def _summarise(self, **fields: Any) -> None:
+        return None

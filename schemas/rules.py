@@ -1,0 +1,18 @@
+"""The settings that decide what the processor writes."""
+
+from msgspec import Struct
+
+from wireshift.schemas.options import Options
+from wireshift.schemas.protocols import WireProtocol
+
+
+class Rules(Struct, frozen=True):
+    """A response keeps the rules that it began under, through restarts too: the journal holds them."""
+
+    targets: tuple[WireProtocol, ...]
+    options: Options = Options()
+    request_targets: tuple[str, ...] = ()
+    """For requests, in place of `targets`."""
+    embedding_targets: tuple[str, ...] = ()
+    keep_headers: tuple[str, ...] = ()
+    excerpt_bytes: int = 0
