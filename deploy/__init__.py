@@ -1,0 +1,1 @@
+"""Ways to run wireshift: an image, a Compose stack, Kubernetes manifests, and a local broker."""

@@ -1,0 +1,6 @@
+"""Real Apache Kafka on loopback, for demos, tests and benchmarks."""
+
+from deploy.broker.engine import BrokerUnavailable
+from deploy.broker.local import LocalBroker, broker_address
+
+__all__ = ["BrokerUnavailable", "LocalBroker", "broker_address"]

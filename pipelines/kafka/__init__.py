@@ -1,0 +1,1 @@
+"""What every command that talks to Kafka shares: connecting, creating topics, reading them."""

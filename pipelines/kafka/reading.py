@@ -1,0 +1,73 @@
+"""Reading committed records, outside any consumer group."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from datetime import datetime
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+
+from wireshift.pipelines.errors import UserError
+from wireshift.pipelines.kafka.connection import admin_client, check_connection, connection_arguments
+from wireshift.schemas.settings.root import Settings
+
+POLL_MS = 100
+
+
+async def read_topics(
+    settings: Settings, topics: Iterable[str], *, follow: bool = False, since: datetime | None = None
+) -> AsyncGenerator[list[ConsumerRecord]]:
+    """Batches, each of one partition: to the topics' present end or, with `follow`, for ever."""
+    partitions = await partitions_of(settings, topics)
+    async with committed_reader(settings, partitions) as consumer:
+        if since:
+            ends = await consumer.end_offsets(partitions)
+            found = await consumer.offsets_for_times(dict.fromkeys(partitions, max(0, int(since.timestamp() * 1000))))
+            for partition, first in found.items():
+                consumer.seek(partition, first.offset if first else ends[partition])
+        while follow:
+            for batch in (await consumer.getmany(timeout_ms=1000)).values():
+                yield batch
+        async for batch in read_until(consumer, await consumer.end_offsets(partitions)):
+            yield batch
+
+
+async def partitions_of(settings: Settings, topics: Iterable[str]) -> list[TopicPartition]:
+    names = sorted(set(topics))
+    async with admin_client(settings) as admin:
+        # Asking for a missing topic by name would create it, on a broker that allows that.
+        if missing := set(names) - set(await admin.list_topics()):
+            raise UserError(f"Kafka has no topic {', '.join(sorted(missing))} that this client may see")
+        described = await admin.describe_topics(names) if names else []
+    return sorted(
+        TopicPartition(topic["topic"], each["partition"]) for topic in described for each in topic["partitions"]
+    )
+
+
+@asynccontextmanager
+async def committed_reader(
+    settings: Settings, partitions: list[TopicPartition], **options: Any
+) -> AsyncIterator[AIOKafkaConsumer]:
+    """A started consumer at the partitions' earliest offsets. `options` go to aiokafka."""
+    await check_connection(settings)
+    options = {"auto_offset_reset": "earliest", "fetch_max_wait_ms": POLL_MS, **options}
+    consumer = AIOKafkaConsumer(
+        **connection_arguments(settings), isolation_level="read_committed", enable_auto_commit=False, **options
+    )
+    async with consumer:
+        consumer.assign(partitions)
+        yield consumer
+
+
+async def read_until(
+    consumer: AIOKafkaConsumer, ends: Mapping[TopicPartition, int]
+) -> AsyncGenerator[list[ConsumerRecord]]:
+    """From the consumer's positions to just before `ends`. Goes by position, since a log can end in a commit marker."""
+    unread = set(ends)
+    while unread := {partition for partition in unread if await consumer.position(partition) < ends[partition]}:
+        consumer.pause(*(consumer.assignment() - unread))
+        for partition, batch in (await consumer.getmany(*unread, timeout_ms=POLL_MS)).items():
+            if batch[-1].offset >= ends[partition]:
+                batch = [record for record in batch if record.offset < ends[partition]]
+            if batch:
+                yield batch

@@ -1,0 +1,141 @@
+"""Kafka and the `wireshift` command, as a test drives them."""
+
+import asyncio
+import inspect
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import aclosing
+
+from aiokafka import AIOKafkaProducer
+
+from wireshift.pipelines.kafka.connection import admin_client, connection_arguments
+from wireshift.pipelines.kafka.reading import read_topics
+from wireshift.pipelines.kafka.topics import ensure_topics
+from wireshift.pipelines.settings import load_settings
+
+PATIENCE = 90
+"""Seconds: only a failing test waits this long."""
+WIRESHIFT = [sys.executable, "-c", "from wireshift.pipelines.cli.main import main; main(prog_name='wireshift')"]
+
+
+class Command:
+    """`wireshift ...` in the background, with what it prints in a file."""
+
+    def __init__(self, arguments, env, log):
+        self._log = log
+        with log.open("wb") as file:
+            self.process = subprocess.Popen(
+                [*WIRESHIFT, *map(str, arguments)], env=env, stdin=subprocess.DEVNULL, stdout=file, stderr=file
+            )
+
+    @property
+    def output(self):
+        return self._log.read_text(errors="replace")
+
+    def stop(self, how=signal.SIGTERM):
+        """Its exit status."""
+        self.process.send_signal(how)
+        return self.process.wait(PATIENCE)
+
+    def kill(self):
+        return self.stop(signal.SIGKILL)
+
+
+class Kafka:
+    """One prefix on one broker. Leaving the context kills the commands that it started."""
+
+    def __init__(self, address, prefix, folder, partitions=2):
+        self.address = address
+        self.prefix = prefix
+        self.settings = load_settings(brokers=address, topics={"prefix": prefix, "partitions": partitions})
+        self.topics = self.settings.topics
+        self.env = {
+            **os.environ,
+            "WIRESHIFT_BROKERS": address,
+            "WIRESHIFT_TOPICS__PREFIX": prefix,
+            "WIRESHIFT_TOPICS__PARTITIONS": str(partitions),
+        }
+        self._folder = folder
+        self._commands = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for command in self._commands:
+            command.kill()
+            print(command.process.args[len(WIRESHIFT) :], command.output[-5000:], sep="\n")  # shown if the test failed
+
+    def start(self, *arguments, env=None):
+        log = self._folder / f"{self.prefix}-{len(self._commands)}.log"
+        self._commands.append(Command(arguments, self.env | (env or {}), log))
+        return self._commands[-1]
+
+    def run(self, *arguments, env=None, input=b""):
+        """`wireshift ...` to its end, with `stdout` and `stderr` as bytes."""
+        command = [*WIRESHIFT, *map(str, arguments)]
+        return subprocess.run(command, env=self.env | (env or {}), input=input, capture_output=True, timeout=PATIENCE)
+
+    async def produce(self, topic, records, **options):
+        """Each record is `(key, value)` or `(key, value, headers)`. `options`, such as `timestamp_ms`, go to `send`."""
+        await ensure_topics(self.settings, [topic])
+        async with AIOKafkaProducer(**connection_arguments(self.settings), enable_idempotence=True) as producer:
+            sent = []
+            for key, value, *given in records:
+                headers = [(name, _bytes(text)) for name, text in dict(*given).items()]
+                sent.append(await producer.send(topic, _bytes(value), _bytes(key), headers=headers, **options))
+            return await asyncio.gather(*sent)
+
+    async def read(self, *topics, count=None, until=None):
+        """Committed records: those there now, or else wait for `count` of them or for `until(records)` to hold."""
+        if count is not None:
+            until = lambda records: len(records) >= count  # noqa: E731
+        await ensure_topics(self.settings, topics)
+        records = []
+        try:
+            async with (
+                asyncio.timeout(PATIENCE),
+                aclosing(read_topics(self.settings, topics, follow=bool(until))) as batches,
+            ):
+                async for batch in batches:
+                    records += batch
+                    if until and until(records):
+                        break
+        except TimeoutError:
+            raise AssertionError(f"gave up waiting on {topics} after {len(records)} records") from None
+        return records
+
+    async def delete_topics(self):
+        async with admin_client(self.settings) as admin:
+            if own := [topic for topic in await admin.list_topics() if topic.startswith(f"{self.prefix}.")]:
+                await admin.delete_topics(own)
+
+
+def headers_of(record):
+    return {name: value.decode() for name, value in record.headers}
+
+
+def streams_of(records):
+    """Each key's values, joined in order."""
+    values = {}
+    for record in records:
+        values.setdefault(record.key.decode(), []).append(record.value or b"")
+    return {key: b"".join(pieces) for key, pieces in values.items()}
+
+
+async def eventually(condition):
+    """The first true result of `condition`, a function or a coroutine function."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        result = condition()
+        if result := await result if inspect.isawaitable(result) else result:
+            return result
+        assert time.monotonic() < deadline, "the condition never held"
+        await asyncio.sleep(0.05)
+
+
+def _bytes(value):
+    return value if value is None or isinstance(value, bytes) else str(value).encode()
