@@ -1,7 +1,42 @@
 """The `[tap]` table."""
 
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, HttpUrl, PositiveFloat, PositiveInt
+
+from wireshift.schemas.options import MIB
 from wireshift.schemas.settings.base import Table
 
 
+def _plain_name(name: str) -> str:
+    if name in ("healthz", "metrics"):
+        raise ValueError(f"the tap answers /{name} itself: choose another name")
+    return name
+
+
+def _plain_address(address: HttpUrl) -> HttpUrl:
+    parts = urlsplit(str(address))
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError("an upstream is a scheme, a host and perhaps a path; the application sends the credentials")
+    return address
+
+
+UpstreamName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$"), AfterValidator(_plain_name)]
+
+
 class TapSettings(Table):
-    pass
+    upstreams: dict[UpstreamName, Annotated[HttpUrl, AfterValidator(_plain_address)]] = {}
+    """A name, and the address that requests under `/NAME/` go to. The tap reaches no other."""
+    host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
+    """The address to listen on."""
+    port: Annotated[int, Field(ge=0, le=65535)] = 8480
+    """0 takes a free port."""
+    requests: bool = False
+    """Publish request bodies too. They hold prompts."""
+    buffer_bytes: PositiveInt = 64 * MIB
+    """How much may wait for Kafka. Past it, a response's content is dropped and the response ends in an error."""
+    reserve_bytes: PositiveInt = 64 * MIB
+    """Room beyond the buffer for the records that report a drop, about 500 bytes a response."""
+    shutdown_seconds: PositiveFloat = 25
+    """How long open responses may go on after SIGTERM."""

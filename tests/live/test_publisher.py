@@ -1,0 +1,141 @@
+import asyncio
+import random
+import time
+
+import pytest
+from aiokafka.partitioner import DefaultPartitioner
+
+from tests.live.support import Gate, by_key
+from tests.support.kafka import headers_of, streams_of
+from wireshift.pipelines.errors import UserError
+from wireshift.pipelines.kafka.topics import ensure_topics
+from wireshift.pipelines.live.publisher import Publisher, PublishError
+from wireshift.schemas.headers import PIECE_BYTES
+from wireshift.schemas.protocols import CHAT, GEMINI
+
+
+async def test_a_stream_follows_the_record_contract(kafka):
+    before = time.time()
+    async with Publisher(kafka.settings) as publisher, publisher.open(CHAT, headers={"tenant": "é"}) as capture:
+        await capture.write(b"", time=1_700_000_000.25)
+        await capture.write(b"data: 1")
+
+    records = await kafka.read(kafka.topics.raw(CHAT))
+    first, second, closing = map(headers_of, records)
+    assert [(record.key.decode(), record.value) for record in records] == [
+        (capture.key, value) for value in (b"", b"data: 1", None)
+    ]
+    assert first == {"seq": "0", "time": "1700000000250", "tenant": "é"}
+    assert second["seq"] == "1"
+    assert before * 1000 - 1 <= int(second["time"]) <= int(closing.pop("time")) <= time.time() * 1000 + 1
+    assert closing == {"seq": "2", "close": "eof", "tenant": "é"}
+
+
+async def test_a_block_that_fails_or_is_cancelled_says_who_hung_up(kafka):
+    async with Publisher(kafka.settings) as publisher:
+        for key, fault in [("upstream", OSError), ("client", asyncio.CancelledError)]:
+            with pytest.raises(fault):
+                async with publisher.open(CHAT, key=key):
+                    raise fault
+
+    records = await kafka.read(kafka.topics.raw(CHAT))
+    assert sorted((record.key.decode(), headers_of(record)["close"]) for record in records) == [
+        ("client", "client"),
+        ("upstream", "upstream"),
+    ]
+
+
+async def test_a_large_body_goes_in_pieces_and_an_unknown_time_stays_unknown(kafka):
+    body = random.Random(1).randbytes(2 * PIECE_BYTES + 5)
+    async with Publisher(kafka.settings) as publisher:
+        await publisher.publish(GEMINI, body, kind="request", key="large", model="gemini-x")
+        await publisher.publish(GEMINI, b"{}", kind="embedding-request", key="small")
+
+    records = by_key(await kafka.read(kafka.topics.raw(GEMINI)))
+    shared = {"kind": "request", "model": "gemini-x"}
+    assert streams_of(records["large"]) == {"large": body}
+    assert [headers_of(record) for record in records["large"]] == [
+        {"seq": "0", "more": "", **shared},
+        {"seq": "1", "more": "", **shared},
+        {"seq": "2", **shared},
+    ]
+    assert [headers_of(record) for record in records["small"]] == [{"seq": "0", "kind": "embedding-request"}]
+
+
+async def test_values_are_cut_to_a_topics_own_limit(kafka):
+    await ensure_topics(kafka.settings, [kafka.topics.raw(CHAT)], config={"max.message.bytes": "20000"})
+    body = random.Random(2).randbytes(100_000)
+    async with Publisher(kafka.settings) as publisher:
+        await publisher.publish(CHAT, body, key="k")
+
+    assert streams_of(await kafka.read(kafka.topics.raw(CHAT))) == {"k": body}
+
+
+async def test_a_full_buffer_makes_writers_wait_and_keeps_each_response_in_order(kafka):
+    chance = random.Random(3)
+    chunks = {f"key-{n}": [chance.randbytes(chance.randrange(1, 900)) for _ in range(30)] for n in range(20)}
+
+    async def write(key):
+        async with publisher.open(CHAT, key=key) as capture:
+            for chunk in chunks[key]:
+                await capture.write(chunk)
+                assert publisher.buffered_bytes <= 30_000 + 500 * len(chunks)  # closing records never wait
+
+    async with Publisher(kafka.settings, buffer_bytes=30_000) as publisher:
+        await asyncio.gather(*map(write, chunks))
+
+    for key, records in by_key(await kafka.read(kafka.topics.raw(CHAT), count=20 * 31)).items():
+        assert [record.value for record in records] == [*chunks[key], None]
+        assert [headers_of(record)["seq"] for record in records] == [str(seq) for seq in range(31)]
+        assert {record.partition for record in records} == {DefaultPartitioner()(key.encode(), [0, 1], [0, 1])}
+
+
+async def test_an_unreachable_broker_is_said_at_once(kafka):
+    async with Gate(kafka) as gate:
+        with pytest.raises(UserError, match="cannot reach Kafka"):
+            await Publisher(gate.settings).__aenter__()
+
+
+async def test_a_refused_record_raises_or_leaves_a_gap(kafka):
+    await ensure_topics(kafka.settings, [kafka.topics.raw(CHAT)], config={"max.message.bytes": "2000"})
+    with pytest.raises(PublishError, match="too large"):
+        async with Publisher(kafka.settings) as publisher:
+            await publisher.publish(CHAT, bytes(1500), headers={"note": "x" * 1000})
+
+    async with Publisher(kafka.settings, when_full="drop") as publisher:
+        await publisher.publish(CHAT, bytes(1500), kind="response", headers={"note": "x" * 1000})
+
+    records = await kafka.read(kafka.topics.raw(CHAT))
+    assert [headers_of(record)["seq"] for record in records if is_gap(record)] == ["1"]
+    assert (publisher.dropped_responses, publisher.dropped_bytes) == (1, 1500)
+
+
+def is_gap(record):
+    return record.value is None and "close" not in headers_of(record)
+
+
+async def test_past_the_reserve_memory_stays_bounded_and_the_log_names_each_key(kafka, capsys):
+    options = {"when_full": "drop", "buffer_bytes": 2000, "reserve_bytes": 3000, "timeout": 0.01}
+    async with Gate(kafka) as gate, Publisher(gate.settings, **options) as publisher:
+        keys = [await publisher.publish(CHAT, bytes(1000)) for _ in range(50)]
+        assert publisher.buffered_bytes <= 5000
+
+    said = "".join(capsys.readouterr())
+    assert [key for key in keys if key not in said] == []
+    assert publisher.unreported_responses == 50
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"protocol": "cohere"}, "unknown protocol"),
+        ({"key": ""}, "a key has"),
+        ({"key": "k" * 1025}, "a key has"),
+        ({"kind": "streem"}, "unknown kind"),
+        ({"headers": {"seq": "4"}}, "sets the header 'seq'"),
+        ({"headers": {"note": "x" * 70_000}}, "headers take more"),
+    ],
+)
+def test_what_would_break_the_contract_is_refused(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        Publisher().open(**{"protocol": CHAT, **arguments})
