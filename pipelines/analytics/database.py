@@ -51,9 +51,10 @@ def literal_path(path: Path) -> str:
 def write_parquet(json_lines: Sequence[Path], parquet: Path) -> None:
     """Write the summaries of one or more JSON Lines files, in their order, as one Parquet file."""
     with connect(parquet.parent) as database:
+        database.execute("SET threads = 1")  # keeps the memory flat: a second thread's rows would wait for their turn
         database.execute(
             "COPY (FROM read_ndjson($files, columns = $columns, hive_partitioning = false))"
-            " TO $parquet (FORMAT parquet, COMPRESSION zstd)",
+            " TO $parquet (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 61440)",
             {
                 "files": list(map(literal_path, json_lines)),
                 "columns": SUMMARY_COLUMNS,

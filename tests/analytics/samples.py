@@ -108,3 +108,20 @@ def write_summaries(path, summaries):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(summary.model_dump_json() + "\n" for summary in summaries), encoding="utf-8")
     return path
+
+
+def with_replays(summaries, seed=0):
+    """Adds one or two replays of most failed responses, and shuffles all, as partitions would."""
+    chance = random.Random(seed)
+    everything = list(summaries)
+    for first in [each for each in everything if each.error_code]:
+        for attempt in range(9, 9 + chance.randrange(3)):
+            changes = {
+                "key": f"{first.key}~replay-{attempt}",
+                "replay_of": first.key,
+                "outcome": chance.choice(["stop", "length", "error"]),
+                "usage": TokenUsage(input_tokens=chance.randrange(100), output_tokens=attempt, cache_write_tokens=1),
+            }
+            everything.append(first.model_copy(update=changes))
+    chance.shuffle(everything)
+    return everything

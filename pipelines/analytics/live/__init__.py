@@ -1,0 +1,1 @@
+"""The live counts over the summary topic, on Faust."""

@@ -1,0 +1,1 @@
+"""The report over stored summaries, on DuckDB."""

@@ -1,0 +1,112 @@
+"""Where stored summaries come from: files, folders and the topic."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Final
+
+from wireshift.pipelines.analytics.parsing import MOST_BYTES
+from wireshift.pipelines.analytics.periods import CLOCK_SKEW
+from wireshift.pipelines.analytics.stored.table import RefusedError, SummaryTable
+from wireshift.pipelines.errors import UserError
+from wireshift.pipelines.logs.exchange import Unreadable
+from wireshift.pipelines.logs.files import File
+from wireshift.pipelines.logs.inputs import STDIN
+from wireshift.schemas.settings.root import Settings
+
+BATCH_LINES: Final = 20_000
+COMPRESSED: Final = {".gz", ".zst"}
+SUFFIXES: Final = {".jsonl", ".ndjson", ".json", ".parquet", *COMPRESSED}
+
+
+def summary_files(paths: Iterable[Path]) -> list[Path]:
+    """Each file once, however many of `paths` lead to it."""
+    files = [file for path in paths for file in (_found_in(path) if path.is_dir() else [path])]
+    return list({file.resolve(): file for file in files}.values())
+
+
+def add_file(table: SummaryTable, path: Path) -> None:
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        try:
+            table.add_parquet(path)
+        except RefusedError as error:
+            table.leave_out(str(path), f"none of this file is counted: {error}")
+        return
+    if str(path) != STDIN and path.is_file() and suffix not in COMPRESSED:
+        with suppress(RefusedError):
+            table.add_json_lines(path)
+            return
+    _add_in_batches(table, path)
+
+
+async def add_topic(table: SummaryTable, settings: Settings, since: float | None) -> None:
+    """The committed summaries that the topic holds now."""
+    from wireshift.pipelines.kafka.reading import read_topics
+
+    topic = settings.topics.summaries
+    texts: list[bytes] = []
+    places: list[tuple[int, int]] = []
+
+    def flush() -> None:
+        table.add_batch(texts, lambda index: "{}:{}:{}".format(topic, *places[index]))
+        texts.clear()
+        places.clear()
+
+    start = None if since is None else datetime.fromtimestamp(since - CLOCK_SKEW, UTC)
+    async for records in read_topics(settings, [topic], since=start):
+        texts += [(record.value or b"").strip().replace(b"\n", b" ") or b"null" for record in records]
+        places += [(record.partition, record.offset) for record in records]
+        if len(texts) >= BATCH_LINES:
+            flush()
+    flush()
+
+
+def _found_in(folder: Path) -> list[Path]:
+    """Converted bodies and errors lie beside the summaries, and the converter's own state in a hidden folder."""
+
+    def holds_summaries(file: Path) -> bool:
+        names = [name.lower() for name in file.relative_to(folder).parts]
+        return (
+            (names[-1].startswith("summaries") or "summaries" in (folder.resolve().name.lower(), *names))
+            and not any(name.startswith(".") for name in names)
+            and file.suffix.lower() in SUFFIXES
+            and file.is_file()
+        )
+
+    if files := sorted(filter(holds_summaries, folder.rglob("*"))):
+        return files
+    raise UserError(f"{folder} holds no summaries.jsonl or summaries.parquet: `wireshift convert --out` writes them")
+
+
+def _add_in_batches(table: SummaryTable, path: Path) -> None:
+    """For what DuckDB cannot take whole. Only a batch with a fault in it is checked line by line."""
+    lines: list[bytes] = []
+    done = 0
+
+    def flush() -> None:
+        nonlocal done
+        table.add_batch(lines, lambda index: f"{path}:{done + index + 1}")
+        done += len(lines)
+        lines.clear()
+
+    try:
+        for more in _lines(File(str(path)).blocks()):
+            lines += more
+            if len(lines) >= BATCH_LINES:
+                flush()
+    except Unreadable as error:
+        flush()
+        table.leave_out(f"{path}:{done + 1}", str(error))
+    else:
+        flush()
+
+
+def _lines(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """A line too long to be a summary is cut, but stays too long."""
+    rest = b""
+    for block in blocks:
+        *lines, rest = (rest[: MOST_BYTES + 1] + block).split(b"\n")
+        yield lines
+    yield [rest]

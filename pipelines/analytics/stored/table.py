@@ -1,0 +1,108 @@
+"""The `summaries` table: flat, narrow, and holding only what is a summary."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Final, get_args
+
+import duckdb
+
+from wireshift.pipelines.analytics.database import SUMMARY_COLUMNS, literal_path
+from wireshift.pipelines.analytics.parsing import MOST_TOKENS, YEARS, NoSummaryError, parse_summary
+from wireshift.pipelines.analytics.report import OUTCOMES, TOKENS
+from wireshift.schemas.protocols import Kind
+
+_USAGE: Final = ", ".join(f"usage.{name}" for name in TOKENS)
+_CREATE: Final = f"""
+    CREATE TYPE kind AS ENUM {get_args(Kind)};
+    CREATE TYPE outcome AS ENUM {OUTCOMES};
+    CREATE TEMP TABLE summaries (
+        key VARCHAR,
+        kind kind NOT NULL,
+        protocol VARCHAR NOT NULL,
+        model VARCHAR,
+        outcome outcome NOT NULL,
+        raw_finish_reason VARCHAR,
+        inferred BOOLEAN,
+        {", ".join(f"{name} BIGINT" for name in TOKENS)},
+        time DOUBLE,
+        first_token_ms DOUBLE,
+        duration_ms DOUBLE,
+        labels MAP(VARCHAR, VARCHAR),
+        error_code VARCHAR,
+        troubled_targets {SUMMARY_COLUMNS["targets"]},  -- null where no target has an error or a loss
+        replay_of VARCHAR
+    )
+"""
+_INSERT: Final = f"""
+    INSERT INTO summaries
+    SELECT
+        key, coalesce(kind, 'stream'), source, model, outcome, raw_finish_reason, coalesce(finish_inferred, false),
+        {_USAGE}, epoch(timings.started_at), timings.first_token_ms, timings.duration_ms,
+        labels, error_code, CASE WHEN {{troubled}} THEN targets END, replay_of
+    FROM {{summaries}}
+    WHERE CASE
+        WHEN schema_version != 1 THEN error('schema_version is not 1')
+        WHEN least({_USAGE}) < 0 OR greatest({_USAGE}) > {MOST_TOKENS} THEN error('usage holds no count of tokens')
+        WHEN timings.started_at NOT BETWEEN '{YEARS[0]}-01-01' AND '{YEARS[-1]}-12-31' THEN error('no true time')
+        ELSE true
+    END
+"""
+# Most summaries have no problem to report, and taking their targets apart would double the time.
+_FROM_JSON_LINES: Final = _INSERT.format(
+    summaries="read_ndjson($file, columns = $columns, compression = 'uncompressed', hive_partitioning = false)",
+    troubled="""contains(targets, '"code"')""",
+)
+_FROM_PARQUET: Final = _INSERT.format(
+    summaries="read_parquet($file, hive_partitioning = false)",
+    troubled="list_bool_or([t.error IS NOT NULL OR len(t.losses) > 0 FOR t IN map_values(targets)])",
+)
+
+
+class RefusedError(Exception):
+    """A file holds something that is no summary. Nothing of it was added."""
+
+
+class SummaryTable:
+    def __init__(self, database: duckdb.DuckDBPyConnection, scratch: Path, warn: Callable[[str], None]) -> None:
+        """`warn` hears the place and the fault of each line that is left out."""
+        self.database = database
+        self.unreadable = 0
+        self._batch_file = scratch / "batch.jsonl"
+        self._warn = warn
+        database.execute("SET preserve_insertion_order = false")
+        database.execute(_CREATE)
+
+    def add_parquet(self, path: Path) -> None:
+        self._insert(_FROM_PARQUET, path)
+
+    def add_json_lines(self, path: Path) -> None:
+        self._insert(_FROM_JSON_LINES, path, columns=SUMMARY_COLUMNS | {"targets": "JSON"})
+
+    def add_batch(self, texts: Sequence[bytes], place_of: Callable[[int], str]) -> None:
+        """Add those of the lines `texts` that are summaries. `place_of` says where the one at an index came from."""
+        try:
+            self._add_texts(texts)
+        except RefusedError:
+            # DuckDB stops at the first fault, and its line numbers skip blank lines.
+            sound = []
+            for index, text in enumerate(texts):
+                try:
+                    if text.strip():
+                        sound.append(parse_summary(text).model_dump_json().encode())
+                except NoSummaryError as error:
+                    self.leave_out(place_of(index), str(error))
+            self._add_texts(sound)
+
+    def leave_out(self, place: str, fault: str) -> None:
+        self.unreadable += 1
+        self._warn(f"{place}: {fault}")
+
+    def _add_texts(self, texts: Sequence[bytes]) -> None:
+        self._batch_file.write_bytes(b"\n".join(texts))
+        self.add_json_lines(self._batch_file)
+
+    def _insert(self, statement: str, path: Path, **parameters: Any) -> None:
+        try:
+            self.database.execute(statement, {"file": literal_path(path), **parameters})
+        except (duckdb.DataError, duckdb.IntegrityError, duckdb.ProgrammingError, duckdb.IOException) as error:
+            raise RefusedError(str(error).splitlines()[0]) from None

@@ -1,0 +1,141 @@
+"""The files that `wireshift report` reads, sound and damaged."""
+
+import gzip
+import json
+from subprocess import run
+
+import duckdb
+import pytest
+
+from tests.analytics.samples import summary, traffic, with_replays, write_summaries
+from tests.support.kafka import WIRESHIFT
+from wireshift.pipelines.analytics.database import SUMMARY_COLUMNS, connect, write_parquet
+from wireshift.pipelines.analytics.stored import sources
+from wireshift.schemas.records import Summary
+
+SUMMARIES = with_replays(traffic(400))
+CLEAN = "".join(each.model_dump_json() + "\n" for each in SUMMARIES).encode()
+GOOD = summary().model_dump_json().encode()
+
+
+@pytest.fixture
+def read(run_report):
+    def read(*paths, **options):
+        result = run_report(*paths, "--format", "json", **options)
+        return json.loads(result.stdout), result
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("SUMMARIES.JSONL", b"\xef\xbb\xbf" + CLEAN.replace(b"\n", b"\r\n\r\n").rstrip()),
+        ("summaries.ndjson", CLEAN.decode().encode("utf-16")),
+        ("summaries.jsonl.GZ", gzip.compress(CLEAN)),
+        ("summaries.jsonl", gzip.compress(CLEAN)),
+        ("model=x/it's [1] *?/summaries.jsonl", CLEAN),
+        ("summaries/part-0.jsonl", CLEAN),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_reads_the_same_however_it_was_saved(read, report_of, tmp_path, name, content):
+    path = tmp_path / "saved" / name
+    path.parent.mkdir(parents=True)
+    path.write_bytes(content)
+    assert read(tmp_path / "saved")[0] == report_of(SUMMARIES)
+
+
+def test_standard_input(report_of):
+    printed = run([*WIRESHIFT, "report", "-", "--format", "json"], input=CLEAN, capture_output=True, check=True)
+    assert json.loads(printed.stdout) == report_of(SUMMARIES)
+
+
+def test_parquet_holds_every_field_and_gives_the_same_report(read, report_of, tmp_path):
+    assert list(SUMMARY_COLUMNS) == list(Summary.model_fields)
+    parquet = tmp_path / "all.parquet"
+    write_parquet([write_summaries(tmp_path / "all.jsonl", SUMMARIES)], parquet)
+    with connect(tmp_path) as database:
+        rows = database.execute("SELECT s FROM read_parquet(?) AS s", [str(parquet)]).fetchall()
+    assert [Summary(**row) for (row,) in rows] == SUMMARIES
+    assert read(parquet)[0] == report_of(SUMMARIES)
+
+
+def test_no_summaries_make_an_empty_report(read, run_report, tmp_path):
+    write_parquet([write_summaries(tmp_path / "summaries.jsonl", [])], tmp_path / "summaries.parquet")
+    assert read(tmp_path)[0]["total"]["responses"] == 0
+    assert run_report(tmp_path, "--html", tmp_path / "page.html").stdout == "0 responses\n"
+
+
+def test_a_folder_gives_its_summaries_alone_and_each_once(read, tmp_path):
+    for name in "a/summaries.jsonl", "b/c/summaries-2.jsonl", "a/errors.jsonl", "a/.wireshift/summaries.jsonl":
+        write_summaries(tmp_path / name, [summary()])
+    assert read(tmp_path, tmp_path / "b/../a/summaries.jsonl")[0]["total"]["responses"] == 2
+
+
+def test_a_folder_without_summaries_is_an_error(run_report, tmp_path):
+    result = run_report(tmp_path)
+    assert result.exit_code == 1
+    assert "holds no summaries.jsonl" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "fault"),
+    [
+        (GOOD[:50], "Invalid JSON"),
+        (b"null", "should be an object"),
+        (b"[1]", "should be an object"),
+        (b'{"key": "a prompt"}', "source: Field required"),
+        (GOOD.replace(b'"m"', b'"\xff"'), "Invalid JSON"),
+        (GOOD.replace(b'"stop"', b'"done"'), "outcome: Input should be"),
+        (GOOD.replace(b'"stream"', b'"batch"'), "kind: Input should be"),
+        (GOOD.replace(b'"schema_version":1', b'"schema_version":2'), "schema_version"),
+        (GOOD.replace(b'"input_tokens":null', b'"input_tokens":"many"'), "usage.input_tokens"),
+        (GOOD.replace(b'"input_tokens":null', b'"input_tokens":-1'), "usage.input_tokens"),
+        (GOOD.replace(b'"input_tokens":null', b'"input_tokens":1' + b"0" * 30), "usage.input_tokens"),
+        (GOOD.replace(b"2026-11-17T00:00:00Z", b"01/02/2026"), "timings.started_at"),
+        (GOOD.replace(b"2026-11-17T00:00:00Z", b"01/02/26"), "timings.started_at"),
+        (GOOD.replace(b"2026-11-17T00:00:00Z", b"infinity"), "timings.started_at"),
+        (GOOD.replace(b"2026", b"0001"), "timings.started_at"),
+        (b"x" * 40_000_000, "longer than"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_line_is_named_and_the_rest_is_counted(read, tmp_path, line, fault):
+    path = tmp_path / "summaries.jsonl"
+    path.write_bytes(b"\n".join([GOOD, b"", line, GOOD]))
+    report, result = read(path)
+    assert (report["total"]["responses"], report["left_out"]["unreadable"], result.exit_code) == (2, 1, 1)
+    [warning] = result.stderr.splitlines()
+    assert warning.startswith(f"{path}:3: ")
+    assert fault in warning
+    assert "a prompt" not in warning
+
+
+def test_lines_keep_their_numbers_across_batches(read, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "BATCH_LINES", 100)
+    path = tmp_path / "summaries.jsonl"
+    path.write_bytes(b"\n".join(b"?" if number % 1000 == 0 else GOOD for number in range(1, 3001)))
+    report, result = read(path)
+    assert report["total"]["responses"] == 2997
+    assert [line.split(": ")[0] for line in result.stderr.splitlines()] == [f"{path}:{n}" for n in (1000, 2000, 3000)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "fault"),
+    [("cut.jsonl.gz", gzip.compress(CLEAN)[:-2000], "cannot read on"), ("cut.parquet", b"PAR1 cut", "none of this")],
+    ids=["gzip", "parquet"],
+)
+def test_a_cut_file_is_named(read, tmp_path, name, content, fault):
+    (tmp_path / name).write_bytes(content)
+    _, result = read(tmp_path / name)
+    assert result.exit_code == 1
+    assert result.stderr.startswith(str(tmp_path / name))
+    assert fault in result.stderr
+
+
+def test_duckdb_fetches_no_extension(tmp_path):
+    with connect(tmp_path) as database:
+        assert database.sql("SELECT current_setting('autoinstall_known_extensions')").fetchall() == [(False,)]
+        with pytest.raises(duckdb.CatalogException, match="exists in the inet extension"):
+            database.sql("SELECT html_escape('a')")
