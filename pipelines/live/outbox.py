@@ -10,7 +10,6 @@ import structlog
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
-from aiokafka.partitioner import murmur2
 from aiokafka.producer.message_accumulator import BatchBuilder
 from msgspec import Struct
 from tenacity import (
@@ -25,6 +24,7 @@ from tenacity import (
 from wireshift.pipelines.errors import UserError
 from wireshift.pipelines.kafka.connection import admin_client, connection_arguments
 from wireshift.pipelines.kafka.topics import ensure_topics
+from wireshift.pipelines.live.partitioning import key_hash
 from wireshift.schemas.headers import PIECE_BYTES, SEQ
 from wireshift.schemas.protocols import PROTOCOLS
 from wireshift.schemas.settings.root import Settings
@@ -51,7 +51,7 @@ class Route(Struct, gc=False):
     @classmethod
     def of(cls, topic: str, key: bytes, headers: Headers) -> "Route":
         overhead = RECORD_OVERHEAD + len(key) + sum(len(name) + len(value) for name, value in headers)
-        return cls(topic, key, headers, murmur2(key) & 0x7FFFFFFF, overhead)
+        return cls(topic, key, headers, key_hash(key), overhead)
 
 
 class RawRecord(Struct, gc=False):

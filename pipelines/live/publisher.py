@@ -15,7 +15,7 @@ from wireshift.pipelines.live.outbox import Headers, Outbox, RawRecord, Route
 from wireshift.pipelines.live.settings import settings_for
 from wireshift.schemas.headers import CLOSE, KIND, MODEL, MORE, PROTOCOL, SEQ, TIME, Close
 from wireshift.schemas.options import MIB
-from wireshift.schemas.protocols import Kind, protocol_named
+from wireshift.schemas.protocols import CHAT, GEMINI, Kind, protocol_named
 from wireshift.schemas.settings.root import Settings
 
 log = structlog.get_logger()
@@ -108,7 +108,10 @@ class Publisher:
         headers: UserHeaders | None = None,
         model: str | None = None,
     ) -> "Capture":
-        """Begin one response or request. A `key` must never be used again; without one, a random one is made."""
+        """Begin one response or request. A `key` must never be used again; without one, a random one is made.
+
+        For an embedding request, `protocol` names the provider.
+        """
         key = uuid.uuid4().hex if key is None else key
         if not 0 < len(key.encode()) <= MAX_KEY_BYTES:
             raise ValueError(f"a key has 1 to {MAX_KEY_BYTES} bytes")
@@ -117,6 +120,8 @@ class Publisher:
         if taken := CONTRACT_HEADERS.intersection(headers or ()):
             raise ValueError(f"the publisher sets the header {min(taken)!r} itself")
         named = {**(headers or {}), **({MODEL: model} if model else {})}
+        if kind == "embedding-request":
+            named[PROTOCOL], protocol = protocol, GEMINI if protocol.startswith("gemini") else CHAT
         encoded = tuple((name, text if isinstance(text, bytes) else text.encode()) for name, text in named.items())
         route = Route.of(self._settings.topics.raw(protocol_named(protocol)), key.encode(), encoded)
         if route.overhead > MAX_HEADER_BYTES:

@@ -1,7 +1,11 @@
 """What the live tests share."""
 
 import asyncio
+import re
 from contextlib import suppress
+
+from tests.support.kafka import eventually
+from wireshift.pipelines.settings import load_settings
 
 
 def by_key(records):
@@ -39,3 +43,26 @@ async def _copy(reader, writer):
         while data := await reader.read(65536):
             writer.write(data)
     writer.close()
+
+
+def configured(settings, **tables):
+    """The settings with other values in some tables, and with servers on free ports."""
+    values = settings.model_dump(include={"brokers": True, "topics": True})
+    return load_settings(**values, **tables | {name: {"port": 0, **tables.get(name, {})} for name in ("tap", "serve")})
+
+
+async def metric(http, url, name):
+    """The sum of a server's samples whose name and labels start so."""
+    async with http.get(f"{url}/metrics") as response:
+        lines = (await response.text()).splitlines()
+    return sum(float(line.rpartition(" ")[2]) for line in lines if line.startswith(name))
+
+
+async def url_of(command):
+    """Where a command listens, once it does."""
+
+    def said():
+        assert command.process.poll() is None, command.output
+        return re.search(r"listening.*?(http://[\d.]+:\d+)", command.output)
+
+    return (await eventually(said))[1]

@@ -49,7 +49,7 @@ async def test_a_large_body_goes_in_pieces_and_an_unknown_time_stays_unknown(kaf
     body = random.Random(1).randbytes(2 * PIECE_BYTES + 5)
     async with Publisher(kafka.settings) as publisher:
         await publisher.publish(GEMINI, body, kind="request", key="large", model="gemini-x")
-        await publisher.publish(GEMINI, b"{}", kind="embedding-request", key="small")
+        await publisher.publish("gemini", b"{}", kind="embedding-request", key="small")
 
     records = by_key(await kafka.read(kafka.topics.raw(GEMINI)))
     shared = {"kind": "request", "model": "gemini-x"}
@@ -59,7 +59,9 @@ async def test_a_large_body_goes_in_pieces_and_an_unknown_time_stays_unknown(kaf
         {"seq": "1", "more": "", **shared},
         {"seq": "2", **shared},
     ]
-    assert [headers_of(record) for record in records["small"]] == [{"seq": "0", "kind": "embedding-request"}]
+    assert [headers_of(record) for record in records["small"]] == [
+        {"seq": "0", "kind": "embedding-request", "protocol": "gemini"}
+    ]
 
 
 async def test_values_are_cut_to_a_topics_own_limit(kafka):

@@ -1,0 +1,39 @@
+"""`wireshift tap`."""
+
+import asyncio
+from pathlib import Path
+
+import click
+
+from wireshift.pipelines.cli.options import brokers_option, config_option
+from wireshift.pipelines.errors import UserError
+from wireshift.pipelines.live.server import run_until_signal
+from wireshift.pipelines.live.tap.app import running_tap
+from wireshift.pipelines.settings import load_settings
+
+
+@click.command()
+@click.option("--upstream", multiple=True, metavar="NAME=URL", help="Pass requests under /NAME/ on to URL. Repeatable.")
+@click.option("--requests/--no-requests", default=None, help="Publish request bodies too.  [default: no]")
+@click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
+@click.option("--port", type=int, help="[default: 8480]")
+@brokers_option
+@config_option
+def tap(
+    upstream: tuple[str, ...],
+    requests: bool | None,
+    host: str | None,
+    port: int | None,
+    brokers: str | None,
+    config: Path | None,
+) -> None:
+    """Pass an application's requests on to its provider, and publish the responses as they stream back.
+
+    The application changes only its base URL, to http://127.0.0.1:8480/NAME/... Each response's key comes back in the
+    Wireshift-Key header.
+    """
+    if any("=" not in pair.partition("://")[0] for pair in upstream):
+        raise UserError("--upstream takes NAME=URL")
+    upstreams = dict(pair.split("=", 1) for pair in upstream)
+    flags = {"upstreams": upstreams or None, "requests": requests, "host": host, "port": port}
+    asyncio.run(run_until_signal(running_tap(load_settings(config, brokers=brokers, tap=flags))))

@@ -1,0 +1,1 @@
+"""`wireshift tap`: a reverse proxy that publishes what passes through it."""
