@@ -56,4 +56,5 @@ def kafka(broker, prefix, tmp_path):
 
     with Kafka(broker, prefix, tmp_path) as kafka:
         yield kafka
+    kafka.print_outputs()  # pytest shows them if the test failed
     asyncio.run(kafka.delete_topics())

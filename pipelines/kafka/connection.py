@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -11,7 +12,7 @@ from typing import Any
 
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.conn import create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
 from wireshift.pipelines.errors import UserError
@@ -92,20 +93,17 @@ def tls_context(kafka: KafkaSettings) -> ssl.SSLContext:
 
 
 async def _fault_of(address: str, kafka: KafkaSettings) -> UserError | None:
-    try:
-        [(host, port, _)] = collect_hosts([address])
-        if not 0 < port < 2**16:
-            raise ValueError
-    except ValueError:
-        return UserError(f"wrong setting brokers: {address.rpartition('@')[2]!r} is not HOST:PORT")
+    parts = re.fullmatch(r"(?:([\w.-]+)|\[([\w:.%]+)\])(?::(\d{1,5}))?", address)
+    if not parts or (port := int(parts[3] or 9092)) >= 2**16:
+        return UserError(f"wrong setting brokers: {re.sub('.*@', '...@', address)!r} is not HOST:PORT")
     try:
         async with asyncio.timeout(kafka.connect_seconds):
-            connection = await create_conn(host, port, **_security_arguments(kafka))
+            connection = await create_conn(parts[1] or parts[2], port, **_security_arguments(kafka))
             try:
                 await connection.send(MetadataRequest([]))
             finally:
                 connection.close()
-    except (OSError, errors.KafkaError) as error:
+    except (OSError, UnicodeError, errors.KafkaError) as error:
         return _explain(error, address, kafka)
     return None
 

@@ -25,10 +25,9 @@ async def read_topics(
             found = await consumer.offsets_for_times(dict.fromkeys(partitions, max(0, int(since.timestamp() * 1000))))
             for partition, first in found.items():
                 consumer.seek(partition, first.offset if first else ends[partition])
-        while follow:
-            for batch in (await consumer.getmany(timeout_ms=1000)).values():
-                yield batch
-        async for batch in read_until(consumer, await consumer.end_offsets(partitions)):
+        async for batch in (
+            read_on(consumer) if follow else read_until(consumer, await consumer.end_offsets(partitions))
+        ):
             yield batch
 
 
@@ -64,6 +63,7 @@ async def read_until(
 ) -> AsyncGenerator[list[ConsumerRecord]]:
     """From the consumer's positions to just before `ends`. Goes by position, since a log can end in a commit marker."""
     unread = set(ends)
+    consumer.resume(*unread)
     while unread := {partition for partition in unread if await consumer.position(partition) < ends[partition]}:
         consumer.pause(*(consumer.assignment() - unread))
         for partition, batch in (await consumer.getmany(*unread, timeout_ms=POLL_MS)).items():
@@ -71,3 +71,11 @@ async def read_until(
                 batch = [record for record in batch if record.offset < ends[partition]]
             if batch:
                 yield batch
+
+
+async def read_on(consumer: AIOKafkaConsumer) -> AsyncGenerator[list[ConsumerRecord]]:
+    """From the consumer's positions, for ever."""
+    consumer.resume(*consumer.assignment())
+    while True:
+        for batch in (await consumer.getmany(timeout_ms=1000)).values():
+            yield batch

@@ -22,13 +22,13 @@ WIRESHIFT = [sys.executable, "-c", "from wireshift.pipelines.cli.main import mai
 
 
 class Command:
-    """`wireshift ...` in the background, with what it prints in a file."""
+    """A program in the background, with what it prints in a file."""
 
     def __init__(self, arguments, env, log):
         self._log = log
         with log.open("wb") as file:
             self.process = subprocess.Popen(
-                [*WIRESHIFT, *map(str, arguments)], env=env, stdin=subprocess.DEVNULL, stdout=file, stderr=file
+                list(map(str, arguments)), env=env, stdin=subprocess.DEVNULL, stdout=file, stderr=file
             )
 
     @property
@@ -58,19 +58,28 @@ class Kafka:
             "WIRESHIFT_TOPICS__PREFIX": prefix,
             "WIRESHIFT_TOPICS__PARTITIONS": str(partitions),
         }
-        self._folder = folder
+        self.folder = folder
         self._commands = []
 
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         for command in self._commands:
             command.kill()
-            print(command.process.args[len(WIRESHIFT) :], command.output[-5000:], sep="\n")  # shown if the test failed
+        if failure:
+            self.print_outputs()
+
+    def print_outputs(self):
+        for command in self._commands:
+            print(command.process.args, command.output[-5000:], sep="\n")
 
     def start(self, *arguments, env=None):
-        log = self._folder / f"{self.prefix}-{len(self._commands)}.log"
+        """`wireshift ...` in the background."""
+        return self.start_program(*WIRESHIFT, *arguments, env=env)
+
+    def start_program(self, *arguments, env=None):
+        log = self.folder / f"{self.prefix}-{len(self._commands)}.log"
         self._commands.append(Command(arguments, self.env | (env or {}), log))
         return self._commands[-1]
 
@@ -110,7 +119,7 @@ class Kafka:
 
     async def delete_topics(self):
         async with admin_client(self.settings) as admin:
-            if own := [topic for topic in await admin.list_topics() if topic.startswith(f"{self.prefix}.")]:
+            if own := [topic for topic in await admin.list_topics() if self.prefix in topic]:
                 await admin.delete_topics(own)
 
 
@@ -126,9 +135,9 @@ def streams_of(records):
     return {key: b"".join(pieces) for key, pieces in values.items()}
 
 
-async def eventually(condition):
+async def eventually(condition, patience=PATIENCE):
     """The first true result of `condition`, a function or a coroutine function."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while True:
         result = condition()
         if result := await result if inspect.isawaitable(result) else result:

@@ -1,0 +1,124 @@
+"""`wireshift tail`."""
+
+import asyncio
+import sys
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from pathlib import Path
+
+import click
+from aiokafka import ConsumerRecord
+
+from wireshift.pipelines.cli.options import brokers_option, config_option
+from wireshift.pipelines.cli.record_lines import record_lines
+from wireshift.pipelines.errors import UserError
+from wireshift.pipelines.kafka.connection import admin_client
+from wireshift.pipelines.kafka.reading import read_topics
+from wireshift.pipelines.kafka.tailing import tail_topic
+from wireshift.pipelines.processor.intake import names_request
+from wireshift.pipelines.settings import load_settings
+from wireshift.schemas.headers import END, KIND, MORE, ORIGIN
+from wireshift.schemas.protocols import protocol_named
+from wireshift.schemas.settings.root import Settings
+from wireshift.schemas.settings.topics import TopicsSettings
+
+Batches = AsyncGenerator[list[ConsumerRecord]]
+
+
+@click.command()
+@click.argument("topic", default="summaries")
+@click.option("--key", metavar="KEY", help="Show this one response, whole.")
+@click.option(
+    "-n", "--last", type=click.IntRange(0, 10**6), default=20, show_default=True, help="How many records to show."
+)
+@click.option("--all", "everything", is_flag=True, help="Begin at the start of the topic.")
+@click.option("-f", "--follow", is_flag=True, help="Wait for more: until Ctrl-C, or until the response of --key ends.")
+@click.option("--raw", is_flag=True, help="Print the values alone: JSON Lines, for summaries and errors.")
+@brokers_option
+@config_option
+def tail(
+    topic: str,
+    key: str | None,
+    last: int,
+    everything: bool,
+    follow: bool,
+    raw: bool,
+    brokers: str | None,
+    config: Path | None,
+) -> None:
+    """Show the last committed records of TOPIC, or one response.
+
+    TOPIC is summaries (the default), errors, a protocol for its converted topic, raw.PROTOCOL, or a full name.
+
+    \b
+      wireshift tail -f
+      wireshift tail errors
+      wireshift tail anthropic --key KEY > answer.sse
+    """
+    settings = load_settings(config, brokers=brokers)
+    with suppress(KeyboardInterrupt):
+        asyncio.run(_tail(settings, topic, key, None if everything else last, follow, raw))
+
+
+async def _tail(settings: Settings, name: str, key: str | None, last: int | None, follow: bool, raw: bool) -> None:
+    topics = settings.topics
+    topic = await _find_topic(settings, name)
+    if key is not None:
+        batches = _of_key(read_topics(settings, [topic], follow=follow), key, topics)
+    elif last is None:
+        batches = read_topics(settings, [topic], follow=follow)
+    else:
+        batches = tail_topic(settings, topic, last, follow)
+    holds_streams = topic.startswith((topics.raw(""), topics.converted("")))
+    saves_response = key is not None and topic not in (topics.summaries, topics.errors) and not sys.stdout.isatty()
+    shown = False
+    async with aclosing(batches):
+        async for batch in batches:
+            shown = shown or bool(batch)
+            if raw or saves_response:
+                click.echo(b"".join(_value(record, holds_streams) for record in batch), nl=False)
+            elif lines := [line for record in batch for line in record_lines(record, topics)]:
+                click.echo("\n".join(lines))
+    if not shown and key is not None:
+        raise UserError(f"{topic} has no record with the key {key!r}; --follow waits for one")
+    if not shown:
+        click.echo(f"nothing to show from {topic}; --follow waits for more", err=True)
+
+
+async def _find_topic(settings: Settings, name: str) -> str:
+    topics = settings.topics
+    async with admin_client(settings) as admin:
+        existing = set(await admin.list_topics())
+    short = name.lower().removeprefix(f"{topics.prefix.lower()}.")
+    family, _, protocol = short.rpartition(".")
+    with suppress(ValueError):
+        short = f"{family or 'converted'}.{protocol_named(protocol)}"
+    for topic in (f"{topics.prefix}.{short}", name):
+        if topic in existing:
+            return topic
+    if own := sorted(topic for topic in existing if topic.startswith(f"{topics.prefix}.") and ".journal." not in topic):
+        raise UserError(f"there is no topic for {name!r}; there are " + ", ".join(own))
+    raise UserError(f"there is no topic for {name!r}, nor any under {topics.prefix}: `wireshift run` creates them")
+
+
+async def _of_key(batches: Batches, key: str, topics: TopicsSettings) -> Batches:
+    """Up to the response's end. Where the key was reused, converted records are those of the first response."""
+    wanted = key.encode(errors="surrogateescape")
+    origins: list[bytes | None] = []
+    async with aclosing(batches):
+        async for batch in batches:
+            for record in batch:
+                if record.key != wanted or names_request((headers := dict(record.headers)).get(KIND)):
+                    continue
+                if not origins:
+                    origins.append(headers.get(ORIGIN))
+                if record.topic == topics.errors or headers.get(ORIGIN) == origins[0]:
+                    yield [record]
+                    if END in headers or record.value is None or record.topic == topics.summaries:
+                        return
+
+
+def _value(record: ConsumerRecord, of_stream: bool) -> bytes:
+    """A JSON value gets a line of its own."""
+    value: bytes = record.value or b""
+    return value if of_stream or not value or MORE in dict(record.headers) else value + b"\n"
