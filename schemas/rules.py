@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from wireshift.schemas.options import Options
-from wireshift.schemas.protocols import WireProtocol
+from wireshift.schemas.protocols import Kind, WireProtocol
 
 
 class Rules(Struct, frozen=True):
@@ -16,3 +16,8 @@ class Rules(Struct, frozen=True):
     embedding_targets: tuple[str, ...] = ()
     keep_headers: tuple[str, ...] = ()
     excerpt_bytes: int = 0
+
+    def targets_of(self, kind: Kind) -> tuple[str, ...]:
+        if kind == "embedding-request":
+            return self.embedding_targets
+        return self.request_targets if kind == "request" and self.request_targets else self.targets

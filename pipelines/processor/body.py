@@ -4,11 +4,13 @@ from abc import abstractmethod
 from codecs import BOM_UTF8
 from typing import TYPE_CHECKING, Any, cast
 
+import msgspec
 import orjson
-from msgspec import Struct
 
-from wireshift.pipelines.processor.conversion import Conversion, Intake
+from wireshift.pipelines.processor.conversion import Conversion
 from wireshift.schemas.events import Outcome
+from wireshift.schemas.intake import Intake
+from wireshift.schemas.options import MIB
 from wireshift.schemas.problems import Code
 from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.rules import Rules
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     from wireshift.schemas.records import Summary
 
 
-class BodyOutput(Struct):
+class BodyOutput(msgspec.Struct):
     """A target that failed ends with no frame."""
 
     target: str
@@ -29,12 +31,13 @@ class BodyOutput(Struct):
 class BodyConversion(Conversion):
     """Takes a body as bytes, through `feed` and `close`, or parsed, through `read`."""
 
-    def __init__(self, intake: Intake, rules: Rules, targets: tuple[str, ...]) -> None:
+    def __init__(self, intake: Intake, rules: Rules) -> None:
         super().__init__(intake, rules)
-        self.outputs: list[BodyOutput] = [BodyOutput(target) for target in targets]
+        self.outputs: list[BodyOutput] = [BodyOutput(target) for target in rules.targets_of(intake.kind)]
         self.bodies: dict[str, Json] = {}
         self._buffer = bytearray()
         self._ended = False
+        self._scanned = 0
 
     @property
     def ended(self) -> bool:
@@ -49,6 +52,18 @@ class BodyConversion(Conversion):
             self.fail("limit_exceeded", f"the body is longer than {limit} bytes")
         else:
             self._buffer += chunk
+
+    def close_if_whole(self) -> None:
+        """For a piece that may be the last. Scans are rationed, so that many pieces cost linear time."""
+        if self._ended or (self._scanned and not self.finished) or self._scanned > 16 * len(self._buffer) + MIB:
+            return
+        self._scanned += len(self._buffer)
+        try:
+            msgspec.json.decode(self._buffer.removeprefix(BOM_UTF8), type=msgspec.Raw)
+        except (msgspec.DecodeError, RecursionError) as error:
+            if "truncated" in str(error) or BOM_UTF8.startswith(self._buffer):
+                return
+        self.close()
 
     def close(self) -> None:
         try:
@@ -87,7 +102,7 @@ class ResponseConversion(BodyConversion):
     """An unstreamed response, or a provider's error body."""
 
     def __init__(self, intake: Intake, rules: Rules) -> None:
-        super().__init__(intake, rules, rules.targets)
+        super().__init__(intake, rules)
         source = cast(WireProtocol, intake.source)
         self._translation = ResponseTranslation(source, rules.targets, rules.options, intake.key, intake.created)
         self.problems = self._translation.problems

@@ -2,42 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Protocol
 
-from msgspec import Struct
-
 from wireshift.schemas.events import Outcome
+from wireshift.schemas.intake import Intake
 from wireshift.schemas.problems import Code, Problem
-from wireshift.schemas.protocols import Kind
 from wireshift.schemas.rules import Rules
 
 if TYPE_CHECKING:  # pydantic takes longer to load than a small file takes to convert
     from wireshift.schemas.records import ErrorRecord, Summary
-
-
-class Intake(Struct, kw_only=True, gc=False):
-    """What is known of a response besides its bytes. Times are in milliseconds since 1970."""
-
-    key: str | None
-    source: str
-    kind: Kind = "stream"
-    started: float | None = None
-    model: str | None = None
-    """For a request whose body names none."""
-    labels: dict[str, str] = {}
-    origin: str | None = None
-    replay_of: str | None = None
-    location: dict[str, Any] = {}
-    """The fields of a `Location`: a topic, partition and offset, or a file and line."""
-
-    @property
-    def created(self) -> int | None:
-        return None if self.started is None else int(self.started // 1000)
-
-    @property
-    def started_at(self) -> datetime | None:
-        return None if self.started is None else datetime.fromtimestamp(self.started / 1000, UTC)
 
 
 class Output(Protocol):
@@ -64,7 +37,7 @@ class Conversion(ABC):
     def __init__(self, intake: Intake, rules: Rules) -> None:
         self.intake = intake
         self.rules = rules
-        # Times of capture, which whoever feeds the conversion sets where it knows them.
+        # Times of capture, in milliseconds since 1970, which the feeder sets where it knows them.
         self.first_token_at: float | None = None
         self.last_at: float | None = None
         self._excerpts: tuple[str, ...] = ()

@@ -5,8 +5,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from wireshift.pipelines.processor.body import BodyConversion
-from wireshift.pipelines.processor.conversion import Intake
 from wireshift.schemas.events import Outcome
+from wireshift.schemas.intake import Intake
 from wireshift.schemas.problems import Code, ConversionError, Problem
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.rules import Rules
@@ -16,9 +16,7 @@ from wireshift.translators.requests import RequestOptions, translate_embedding_r
 class RequestConversion(BodyConversion):
     def __init__(self, intake: Intake, rules: Rules, options: RequestOptions) -> None:
         embedding = intake.kind == "embedding-request"
-        super().__init__(
-            intake, rules, rules.embedding_targets if embedding else rules.request_targets or rules.targets
-        )
+        super().__init__(intake, rules)
         self.problems = []
         self._translate: Any = translate_embedding_request if embedding else translate_request
         self._options = options

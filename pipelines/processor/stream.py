@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, Any, cast
 
-from wireshift.pipelines.processor.conversion import Conversion, Intake
+from wireshift.pipelines.processor.conversion import Conversion
 from wireshift.schemas.events import Outcome
+from wireshift.schemas.intake import Intake
 from wireshift.schemas.problems import Code
 from wireshift.schemas.protocols import WireProtocol
 from wireshift.schemas.rules import Rules

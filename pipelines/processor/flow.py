@@ -1,0 +1,149 @@
+"""One open response: its conversion, its place in the input, and what has been sent for it."""
+
+from zlib import crc32
+
+from wireshift.pipelines.processor.body import BodyConversion
+from wireshift.pipelines.processor.conversion import Conversion
+from wireshift.pipelines.processor.intake import RawHeaders, milliseconds, slot_of
+from wireshift.pipelines.processor.records import MORE, Outbox, Outgoing, pieces
+from wireshift.schemas.headers import CLOSE, END, ERROR, ORIGIN, PIECE_BYTES, SEQ, TIME
+from wireshift.schemas.journal import Headers, Lane, Opened, Progress
+
+
+class Flow:
+    __slots__ = (
+        "_origin",
+        "_queues",
+        "announced",
+        "conversion",
+        "counted",
+        "gathering",
+        "lanes",
+        "last",
+        "latest_headers",
+        "next_seq",
+        "opened",
+        "pending",
+        "reported",
+        "seen",
+        "size",
+        "slot",
+        "tail",
+        "touched",
+    )
+
+    def __init__(self, opened: Opened, conversion: Conversion) -> None:
+        self.opened = opened
+        self.slot = slot_of(opened.key, opened.intake.kind.endswith("request"))
+        self.last = opened.first
+        self.seen = opened.time
+        self.next_seq = 0
+        self.size = 0
+        self.counted = 0  # the part of `size` that the worker's budget knows of
+        self.touched = False  # since the last journal entry
+        # One feed of joined records costs much less than a feed for each, so a stream's records wait in `pending`
+        # once nothing depends on where each begins.
+        self.gathering = False
+        self.pending: list[bytes] = []
+        self.latest_headers: RawHeaders = {}
+        self.tail = b""  # what followed the last line end, once the response has ended
+        self._origin = (ORIGIN, (opened.intake.origin or "").encode())
+        self.begin(conversion)
+
+    def begin(self, conversion: Conversion) -> None:
+        """Until its first byte, a response can turn out to be of another kind, and begin again."""
+        self.conversion = conversion
+        self.lanes = [Lane() for _ in conversion.outputs]
+        self.reported = 0
+        self.announced = False  # to the journal
+        self._queues: list[list[Outgoing]] = []
+
+    def take(self, value: bytes | None, headers: RawHeaders) -> None:
+        """A record that cannot wait in `pending`."""
+        self.settle()
+        conversion = self.conversion
+        if conversion.ended:
+            return
+        time = conversion.last_at = milliseconds(headers.get(TIME))
+        if value is None:
+            self._close(headers.get(CLOSE))
+            return
+        self._feed(value)
+        if isinstance(conversion, BodyConversion):
+            if value and MORE[0] not in headers:
+                conversion.close_if_whole()
+        elif value:
+            if conversion.answering and conversion.first_token_at is None:
+                conversion.first_token_at = time
+            timing = time is not None and not conversion.answering
+            self.gathering = not timing and not conversion.rules.excerpt_bytes
+        if conversion.rules.excerpt_bytes:
+            conversion.quote(value)
+
+    def settle(self) -> None:
+        """Feeds the pending records."""
+        if pending := self.pending:
+            self._feed(b"".join(pending))
+            pending.clear()
+
+    def _feed(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        conversion = self.conversion
+        conversion.feed(chunk)
+        if self.gathering and TIME in self.latest_headers:
+            conversion.last_at = milliseconds(self.latest_headers[TIME])
+        if conversion.ended and self.opened.intake.kind == "stream":
+            self.tail = chunk[max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1 :]
+
+    def _close(self, how: bytes | None) -> None:
+        how = (how or b"").strip().lower()
+        if how == b"client":
+            self.conversion.interrupt("stream_truncated", "the client hung up", "cancelled")
+        elif how == b"upstream":
+            self.conversion.interrupt("stream_truncated", "the provider hung up", "truncated")
+        else:
+            self.conversion.close()
+
+    def publish(self, outbox: Outbox) -> None:
+        """Sends what is new: one record for each target, the errors, and the summary if the response has ended."""
+        conversion, opened = self.conversion, self.opened
+        key = opened.key
+        if not self._queues:
+            self._queues = [outbox.queue(opened.intake.kind, output.target, key) for output in conversion.outputs]
+        for output, lane, queue in zip(conversion.outputs, self.lanes, self._queues):  # noqa: B905 (strict is slow)
+            frames = output.frames
+            if lane.ended:
+                frames.clear()
+            elif frames or output.ended:
+                value = b"".join(frames)
+                frames.clear()
+                lane.checksum = crc32(value, lane.checksum)
+                if len(value) > PIECE_BYTES:
+                    *leading, value = pieces(value)
+                    queue += [(key, piece, [*self._headers(lane), MORE]) for piece in leading]
+                headers = self._headers(lane)
+                if output.ended:
+                    lane.ended = True
+                    headers += self._ending(output.target)
+                queue.append((key, value, headers))
+        if len(conversion.problems) > self.reported:
+            for error in conversion.errors(self.reported):
+                outbox.report(key, error, [self._origin])
+            self.reported = len(conversion.problems)
+        if conversion.ended and (summary := conversion.summary()):
+            outbox.report(key, summary, [self._origin])
+
+    def _headers(self, lane: Lane) -> Headers:
+        lane.seq += 1
+        return [self._origin, (SEQ, b"%d" % (lane.seq - 1)), *self.opened.headers]
+
+    def _ending(self, target: str) -> Headers:
+        """A stream that failed says so in its error frame. A body has only this header."""
+        if isinstance(self.conversion, BodyConversion) and target not in self.conversion.bodies:
+            for problem in self.conversion.problems:
+                if problem.severity == "fatal" and problem.target in (target, None):
+                    return [(END, b""), (ERROR, problem.code.encode())]
+        return [(END, b"")]
+
+    def progress(self) -> Progress:
+        return Progress(self.opened.first, self.last, self.seen, self.size, self.reported, self.lanes)

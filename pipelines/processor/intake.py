@@ -1,0 +1,95 @@
+"""Reading what a response's first records say of it."""
+
+from collections.abc import Mapping
+from typing import get_args
+
+from wireshift.pipelines.logs.exchange import Unreadable
+from wireshift.pipelines.logs.times import seconds
+from wireshift.schemas.headers import KIND, MODEL, PROTOCOL, REPLAY_OF, TIME
+from wireshift.schemas.intake import Intake
+from wireshift.schemas.journal import Headers
+from wireshift.schemas.problems import ConversionError, Problem
+from wireshift.schemas.protocols import GEMINI, Kind, protocol_named
+
+RawHeaders = Mapping[str, bytes | None]
+Slot = bytes | tuple[bytes]
+"""What a key's state is filed under. A request may share its response's key, so it has a slot of its own."""
+
+MAX_KEY_BYTES = 1024
+MAX_HEADER_BYTES = 4096
+"""Both go on every converted record, beside a value that may fill most of the broker's limit."""
+
+_KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
+
+
+def slot_of(key: bytes, is_request: bool) -> Slot:
+    return (key,) if is_request else key
+
+
+def names_request(kind: bytes | None) -> bool:
+    return kind is not None and kind.rstrip().lower().endswith(b"request")
+
+
+def text(value: bytes) -> str:
+    return value.decode(errors="backslashreplace")
+
+
+def number(seq: bytes) -> int | None:
+    seq = seq.strip()
+    return int(seq) if seq.isdigit() and len(seq) < 19 else None
+
+
+def milliseconds(time: bytes | None) -> float | None:
+    if not time:
+        return None
+    if len(time) == 13 and time.isdigit():
+        return int(time)
+    try:
+        return round((seconds(text(time[:100])) or 0) * 1000, 3) or None
+    except Unreadable:
+        return None
+
+
+def read_opening(intake: Intake, headers: RawHeaders, keep: tuple[str, ...]) -> tuple[Headers, list[Problem]]:
+    """Takes in a first record's headers. Gives those that go on to converted records, and what could not be used."""
+    kept, problems = [], []
+    if started := milliseconds(headers.get(TIME)):
+        intake.started = started
+    elif headers.get(TIME):
+        problems.append(Problem("loss", "malformed_event", "the header is no time since 1970, nor ISO 8601", TIME))
+    given = {name.lower(): value for name, value in headers.items()}  # those from HTTP come in any letter case
+    for name in keep:
+        if (value := given.get(name.lower())) is None:
+            continue
+        if len(value) > MAX_HEADER_BYTES:
+            problems.append(Problem("loss", "limit_exceeded", f"the header is over {MAX_HEADER_BYTES} bytes", name))
+        else:
+            kept.append((name, value))
+            intake.labels[name] = text(value)
+    if replay_of := headers.get(REPLAY_OF):
+        intake.replay_of = text(replay_of[:MAX_KEY_BYTES])
+    if names_request(headers.get(KIND)):
+        intake.kind = "request"  # this settles the slot; `read_format` tells the two kinds of request apart
+    return kept, problems
+
+
+def read_format(intake: Intake, headers: RawHeaders, topic_protocol: str) -> None:
+    """Takes in the headers that say how to read the bytes. Raises `ConversionError` for a wrong one."""
+    if model := headers.get(MODEL):
+        intake.model = text(model[:MAX_HEADER_BYTES])
+    if kind := _name(headers.get(KIND)):
+        if kind not in _KINDS:
+            raise ConversionError("invalid_enum_value", f"unknown kind {kind!r}: use one of {', '.join(_KINDS)}")
+        intake.kind = _KINDS[kind]
+    protocol = _name(headers.get(PROTOCOL))
+    if intake.kind == "embedding-request":
+        intake.source = protocol or ("gemini" if topic_protocol == GEMINI else "openai")
+    elif protocol:
+        try:
+            intake.source = protocol_named(protocol)
+        except ValueError as error:
+            raise ConversionError("invalid_enum_value", str(error)) from None
+
+
+def _name(value: bytes | None) -> str:
+    return text(value[:100]).strip().lower() if value else ""

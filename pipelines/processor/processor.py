@@ -1,0 +1,334 @@
+"""The records of one raw partition in; converted records, errors, summaries and journal entries out."""
+
+from collections.abc import Iterable
+
+from wireshift.pipelines.processor.body import ResponseConversion
+from wireshift.pipelines.processor.budget import Budget
+from wireshift.pipelines.processor.clock import PartitionClock
+from wireshift.pipelines.processor.conversion import Conversion, error_record
+from wireshift.pipelines.processor.ended import Ended, padding_tail
+from wireshift.pipelines.processor.flow import Flow
+from wireshift.pipelines.processor.intake import (
+    MAX_KEY_BYTES,
+    RawHeaders,
+    Slot,
+    names_request,
+    number,
+    read_format,
+    read_opening,
+    text,
+)
+from wireshift.pipelines.processor.records import Outbox, RawRecord
+from wireshift.pipelines.processor.request import RequestConversion
+from wireshift.pipelines.processor.stream import StreamConversion
+from wireshift.schemas.headers import KIND, MODEL, ORIGIN, PROTOCOL, SEQ
+from wireshift.schemas.intake import Intake
+from wireshift.schemas.journal import Closed, Entry, Opened
+from wireshift.schemas.problems import Code, ConversionError, Problem
+from wireshift.schemas.protocols import WireProtocol
+from wireshift.schemas.rules import Rules
+from wireshift.schemas.settings.root import Settings
+
+_NO_HEADERS: RawHeaders = {}
+_YEAR_5000 = 95_617_584_000_000
+
+
+def rules_of(settings: Settings) -> Rules:
+    return Rules(
+        targets=tuple(dict.fromkeys(settings.to)),
+        options=settings.options,
+        request_targets=tuple(dict.fromkeys(settings.worker.requests_to)),
+        embedding_targets=tuple(dict.fromkeys(settings.worker.embeddings_to)),
+        keep_headers=tuple(settings.keep_headers),
+        excerpt_bytes=settings.excerpt_bytes,
+    )
+
+
+class Processor:
+    """`feed` it records, then `drain` it: the outbox fills, and the entry returned says what that output stands for."""
+
+    def __init__(
+        self, settings: Settings, protocol: WireProtocol, partition: int, outbox: Outbox, budget: Budget
+    ) -> None:
+        self.open: dict[Slot, Flow] = {}
+        self.ended = Ended()
+        self.clock = PartitionClock()
+        self._settings = settings
+        self._rules = rules_of(settings)
+        self._protocol = protocol
+        self._topic = settings.topics.raw(protocol)
+        self._partition = partition
+        self._outbox = outbox
+        self._budget = budget
+        self._touched: list[Flow] = []
+        self._settled = 0  # how many of them had nothing pending when the budget was last full
+        self._next_sweep = 0.0
+
+    def feed(self, records: Iterable[RawRecord], now: int) -> None:
+        """`now` is the wall clock, in milliseconds. This loop runs for every record: the rare cases are calls."""
+        flows, touched, clock = self.open, self._touched, self.clock
+        time = clock.time
+        for record in records:
+            if record.timestamp > time < now:
+                time = clock.time = min(record.timestamp, now)
+            slot: Slot | None = record.key
+            if record.headers:
+                headers: RawHeaders = dict(record.headers)
+                seq = headers.get(SEQ)
+                if KIND in headers and record.key and names_request(headers[KIND]):
+                    slot = (record.key,)
+            else:
+                headers, seq = _NO_HEADERS, None
+            flow = flows.get(slot) or self._admit(slot, record, headers)  # type: ignore[arg-type]
+            if flow is None:
+                continue
+            if not flow.touched:
+                flow.touched = True
+                touched.append(flow)
+            if seq is not None:
+                if seq != b"%d" % flow.next_seq and not self._in_sequence(flow, seq, record):
+                    continue
+                flow.next_seq += 1
+            flow.last = record.offset
+            flow.seen = time
+            if flow.gathering and record.value:
+                flow.pending.append(record.value)
+                flow.latest_headers = headers
+            else:
+                self._take(flow, record.value, headers)
+        clock.heard(now)
+
+    def drain(self, position: int) -> Entry:
+        """`position` is the offset that follows the records fed."""
+        for flow in self._touched:
+            self.settle(flow)
+            if not flow.conversion.ended:
+                self.charge(flow)
+                if self._budget.must_shed(flow.size):
+                    limit = self._budget.limits.max_open_bytes
+                    self._fail(flow, "limit_exceeded", f"the worker's open responses hold more than {limit} bytes")
+        if self.clock.time >= self._next_sweep:
+            self._sweep()
+        going = []
+        for flow in self._touched:
+            try:
+                flow.publish(self._outbox)
+            except Exception as error:
+                self._crashed(flow, error)
+                flow.publish(self._outbox)
+            flow.touched = False
+            if not flow.conversion.ended:
+                going.append(flow)
+        new = [flow for flow in going if not flow.announced]
+        entry = self._entry(position, going, new, list(self.ended.changed.values()))
+        self._touched.clear()
+        self._settled = 0
+        self.ended.changed.clear()
+        return entry
+
+    def checkpoint(self, position: int) -> Entry:
+        """The whole state, right after a `drain`."""
+        flows = list(self.open.values())
+        return self._entry(position, flows, flows, list(self.ended.by_slot.values()))
+
+    def lose_input(self, message: str, offset: int) -> None:
+        """Records from `offset` on will never be read. Any open response may have had some among them."""
+        self._report(None, offset, Problem("fatal", "state_lost", message))
+        for flow in list(self.open.values()):
+            self._fail(flow, "state_lost", message)
+
+    def start_over(self, message: str, offset: int) -> None:
+        """The input goes on from somewhere else, where keys may come again."""
+        self.lose_input(message, offset)
+        self.ended = Ended()
+
+    def release(self) -> None:
+        """Gives back this partition's share of the budget."""
+        self._budget.responses -= len(self.open)
+        self._budget.bytes -= sum(flow.counted for flow in self.open.values())
+        self.open.clear()
+
+    def start(self, opened: Opened, rules: Rules) -> Flow:
+        flow = Flow(opened, self._conversion(opened.intake, rules))
+        self.open[flow.slot] = flow
+        self._budget.responses += 1
+        return flow
+
+    def settle(self, flow: Flow) -> None:
+        """Feeds what is pending."""
+        try:
+            flow.settle()
+        except Exception as error:
+            self._crashed(flow, error)
+        if flow.conversion.ended:
+            self._retire(flow)
+
+    def charge(self, flow: Flow) -> None:
+        self._budget.bytes += flow.size - flow.counted
+        flow.counted = flow.size
+
+    def abandon(self, flow: Flow, code: Code, message: str) -> None:
+        """Ends a response whose conversion cannot be trusted, with the error frames of a new one."""
+        flow.pending.clear()
+        flow.conversion = self._conversion(flow.opened.intake, flow.conversion.rules)
+        flow.conversion.fail(code, message)
+        flow.reported = 0
+        self._retire(flow)
+
+    def _conversion(self, intake: Intake, rules: Rules) -> Conversion:
+        match intake.kind:
+            case "stream":
+                return StreamConversion(intake, rules)
+            case "response":
+                return ResponseConversion(intake, rules)
+            case "request" | "embedding-request":
+                return RequestConversion(intake, rules, self._settings.requests.options)
+
+    def _admit(self, slot: Slot | None, record: RawRecord, headers: RawHeaders) -> Flow | None:
+        """For a record that belongs to no open response."""
+        if not slot or not record.key:
+            self._report(None, record.offset, Problem("fatal", "malformed_event", "the record has no key"))
+        elif len(record.key) > MAX_KEY_BYTES:
+            message = f"the record's key is longer than {MAX_KEY_BYTES} bytes"
+            self._report(record.key[:MAX_KEY_BYTES], record.offset, Problem("fatal", "limit_exceeded", message))
+        elif closed := self.ended.by_slot.get(slot):
+            self._late(closed, record.value, headers.get(SEQ))
+        else:
+            return self._open(record.key, record, headers)
+        return None
+
+    def _open(self, key: bytes, record: RawRecord, headers: RawHeaders) -> Flow | None:
+        if self._budget.full:  # of responses that may have ended in what is pending
+            for flow in self._touched[self._settled :]:
+                self.settle(flow)
+            self._settled = len(self._touched)
+        refused = self._budget.full
+        intake = self._intake(key, record.offset, record.timestamp)
+        kept, problems = read_opening(intake, headers, self._rules.keep_headers) if headers else ([], [])
+        for problem in problems:
+            self._report(key, record.offset, problem)
+        flow = self.start(Opened(record.offset, key, self.clock.time, intake, kept), self._rules)
+        self._read_format(flow, headers)
+        if refused:
+            limit = self._budget.limits.max_open_responses
+            self._fail(flow, "limit_exceeded", f"the worker already holds {limit} open responses")
+        return None if flow.conversion.ended else flow
+
+    def _intake(self, key: bytes | None, offset: int, time: int) -> Intake:
+        return Intake(
+            key=None if key is None else text(key),
+            source=self._protocol,
+            started=time if 0 < time < _YEAR_5000 else None,
+            origin=f"{self._topic}:{self._partition}:{offset}",
+            location={"topic": self._topic, "partition": self._partition, "offset": offset},
+        )
+
+    def _read_format(self, flow: Flow, headers: RawHeaders) -> None:
+        if headers.keys().isdisjoint((KIND, PROTOCOL, MODEL)):
+            return
+        intake = flow.opened.intake
+        before = intake.kind, intake.source, intake.model
+        fault = None
+        try:
+            read_format(intake, headers, self._protocol)
+        except ConversionError as error:
+            fault = error
+        if (intake.kind, intake.source, intake.model) != before:
+            flow.begin(self._conversion(intake, flow.conversion.rules))
+        if fault:
+            self._fail(flow, fault.code, fault.message)
+
+    def _take(self, flow: Flow, value: bytes | None, headers: RawHeaders) -> None:
+        if not flow.size and flow.last != flow.opened.first:  # a tap learns the kind after its first, empty record
+            self._read_format(flow, headers)
+        try:
+            flow.take(value, headers)
+        except Exception as error:
+            self._crashed(flow, error)
+        if flow.conversion.ended:
+            self._retire(flow)
+
+    def _crashed(self, flow: Flow, error: Exception) -> None:
+        """A fault of ours, which would otherwise stall the partition at this record for ever."""
+        self.abandon(flow, "malformed_event", f"the translator failed on this input with {type(error).__name__}")
+
+    def _in_sequence(self, flow: Flow, seq: bytes, record: RawRecord) -> bool:
+        """For a `seq` that is not spelt as expected. A repeat is dropped, and a gap ends the response."""
+        given = number(seq)
+        if given is not None and given <= flow.next_seq:
+            return given == flow.next_seq
+        self.settle(flow)
+        if flow.conversion.ended:
+            self._late(self.ended.by_slot[flow.slot], record.value, seq)
+        elif given is None:
+            self._fail(flow, "malformed_event", f"the seq header at offset {record.offset} is not a decimal number")
+        else:
+            message = f"expected seq {flow.next_seq} at offset {record.offset}, but got {given}"
+            flow.next_seq = given + 1
+            self._fail(flow, "sequence_gap", message)
+        return False
+
+    def _late(self, closed: Closed, value: bytes | None, seq: bytes | None) -> None:
+        if not value:
+            return
+        if seq is not None and (given := number(seq)) is not None:
+            if given < closed.next_seq:
+                return
+            closed.next_seq = given + 1
+        closed.seen = self.clock.time
+        self.ended.remember(closed)
+        if closed.tail is not None:
+            closed.tail = padding_tail(closed.tail + value)
+            if closed.tail is None:
+                problem = Problem("loss", "late_record", "content came after the response had ended")
+                self._report(closed.key, closed.first, problem)
+
+    def _sweep(self) -> None:
+        limits, time = self._budget.limits, self.clock.time
+        idle, quiet = time - limits.idle_seconds * 1000, time - limits.quiet_seconds * 1000
+        old = time - limits.max_age_seconds * 1000
+        due = max(idle, quiet)
+        for flow in [flow for flow in self.open.values() if flow.seen <= due or flow.opened.time <= old]:
+            if flow.seen <= idle or (flow.seen <= quiet and flow.conversion.finished):
+                message = f"nothing came for {limits.idle_seconds:g} seconds"
+                flow.conversion.interrupt("stream_timeout", message, "timeout")
+                self._retire(flow)
+            elif flow.opened.time <= old:
+                self._fail(flow, "limit_exceeded", f"the response was open for {limits.max_age_seconds:g} seconds")
+        self.ended.forget(idle, limits.max_remembered)
+        self._next_sweep = time + min(1000, (time - due) / 4)
+
+    def _fail(self, flow: Flow, code: Code, message: str) -> None:
+        self.settle(flow)
+        if not flow.conversion.ended:
+            flow.conversion.fail(code, message)
+            self._retire(flow)
+
+    def _retire(self, flow: Flow) -> None:
+        """The response has ended. The next drain publishes its last."""
+        if not flow.touched:
+            flow.touched = True
+            self._touched.append(flow)
+        if self.open.get(flow.slot) is flow:
+            del self.open[flow.slot]
+            self._budget.responses -= 1
+            self._budget.bytes -= flow.counted
+            opened, is_request = flow.opened, isinstance(flow.slot, tuple)
+            reported = any(problem.code == "late_record" for problem in flow.conversion.problems)
+            tail = None if reported else flow.tail[:64]
+            self.ended.remember(Closed(opened.first, opened.key, is_request, self.clock.time, flow.next_seq, tail))
+
+    def _report(self, key: bytes | None, offset: int, problem: Problem) -> None:
+        """A problem that is no part of a conversion."""
+        intake = self._intake(key, offset, self.clock.time)
+        self._outbox.report(key, error_record(problem, intake), [(ORIGIN, (intake.origin or "").encode())])
+
+    def _entry(self, position: int, going: list[Flow], new: list[Flow], closed: list[Closed]) -> Entry:
+        by_rules: dict[int, tuple[Rules, list[Opened]]] = {}
+        for flow in new:
+            flow.announced = True
+            rules = flow.conversion.rules
+            by_rules.setdefault(id(rules), (rules, []))[1].append(flow.opened)
+        progress = [flow.progress() for flow in going]
+        opened = list(by_rules.values())
+        return Entry(position=position, time=self.clock.time, opened=opened, progress=progress, closed=closed)

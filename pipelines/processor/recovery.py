@@ -1,0 +1,101 @@
+"""Rebuilding a processor from its journal and its input.
+
+Translation is deterministic, so feeding an open response's input again restores its state. The journal's checksums
+prove that it did: a response for which they do not is ended, never resumed wrongly.
+"""
+
+from collections.abc import Iterator
+from zlib import crc32
+
+from wireshift.pipelines.processor.flow import Flow
+from wireshift.pipelines.processor.intake import names_request, slot_of
+from wireshift.pipelines.processor.processor import Processor
+from wireshift.pipelines.processor.records import RawRecord
+from wireshift.schemas.headers import KIND
+from wireshift.schemas.journal import Entry, Opened, Progress
+from wireshift.schemas.rules import Rules
+
+SEEK_GAP = 5000
+"""Fewer records than this cost less to read than to seek past."""
+
+
+class Recovery:
+    """`read` each entry from a checkpoint on, `replay` the records that `begin` asks for, then `finish`."""
+
+    def __init__(self, processor: Processor) -> None:
+        self.position: int | None = None
+        """Where the journal says that the input goes on."""
+        self._processor = processor
+        self._opened: dict[int, tuple[Opened, Rules]] = {}
+        self._progress: dict[int, Progress] = {}
+        self.rules: list[Rules] = []
+        self._flows: list[Flow] = []
+        self._keys: set[bytes] = set()
+        self._fed: set[Flow] = set()
+
+    def read(self, entry: Entry) -> None:
+        self.position = entry.position
+        self._processor.clock.time = entry.time
+        for rules, responses in entry.opened:
+            if rules not in self.rules:
+                self.rules.append(rules)
+            shared = self.rules[self.rules.index(rules)]
+            self._opened.update((opened.first, (opened, shared)) for opened in responses)
+        self._progress.update((progress.first, progress) for progress in entry.progress)
+        for closed in entry.closed:
+            self._processor.ended.remember(closed)
+            self._opened.pop(closed.first, None)
+            self._progress.pop(closed.first, None)
+
+    def begin(self) -> list[range]:
+        """Opens the responses again, and gives the offsets of their input."""
+        self._processor.ended.changed.clear()
+        spans: list[range] = []
+        for first, (opened, rules) in sorted(self._opened.items()):
+            self._flows.append(self._processor.start(opened, rules))
+            self._keys.add(opened.key)
+            stop = self._progress[first].last + 1
+            if spans and first <= spans[-1].stop + SEEK_GAP:
+                spans[-1] = range(spans[-1].start, max(stop, spans[-1].stop))
+            else:
+                spans.append(range(first, stop))
+        return spans
+
+    def replay(self, records: list[RawRecord]) -> None:
+        self._processor.feed(self._of_open_responses(records), now=0)
+        for flow in self._fed:
+            self._processor.settle(flow)
+            for output, lane in zip(flow.conversion.outputs, flow.lanes, strict=True):
+                lane.checksum = crc32(b"".join(output.frames), lane.checksum)
+                lane.ended = output.ended
+                output.frames.clear()
+        self._fed.clear()
+
+    def finish(self) -> int:
+        """How many responses could not be resumed."""
+        lost = 0
+        for flow in self._flows:
+            progress = self._progress[flow.opened.first]
+            replayed, flow.lanes = flow.lanes, progress.lanes
+            agrees = [(lane.checksum, lane.ended) for lane in replayed] == [
+                (lane.checksum, lane.ended) for lane in progress.lanes
+            ]
+            whole = flow.size == progress.size
+            flow.last, flow.seen, flow.reported = progress.last, progress.seen, progress.reported
+            if agrees and whole:
+                self._processor.charge(flow)
+                continue
+            lost += 1
+            cause = "its output is no longer what was sent" if whole else "its input can no longer be read in full"
+            self._processor.abandon(flow, "state_lost", f"the response could not be resumed: {cause}")
+        return lost
+
+    def _of_open_responses(self, records: list[RawRecord]) -> Iterator[RawRecord]:
+        """Lazy, since a response can end in the replay, under changed code."""
+        flows = self._processor.open
+        for record in records:
+            if (key := record.key) and key in self._keys:
+                flow = flows.get(slot_of(key, names_request(dict(record.headers).get(KIND))))
+                if flow and flow.opened.first <= record.offset <= self._progress[flow.opened.first].last:
+                    self._fed.add(flow)
+                    yield record

@@ -1,0 +1,1 @@
+"""The Kafka worker: `group` learns which partitions are ours, and a `PartitionWorker` converts each, exactly once."""

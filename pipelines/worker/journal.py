@@ -1,0 +1,84 @@
+"""One partition of a journal topic. It is read from its latest checkpoint, and what precedes that is deleted."""
+
+from collections.abc import AsyncIterator
+
+import msgspec
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
+from wireshift.pipelines.errors import UserError
+from wireshift.pipelines.kafka.reading import read_until
+from wireshift.pipelines.processor.records import MORE, Outgoing, pieces
+from wireshift.schemas.journal import Entry
+from wireshift.schemas.options import MIB
+
+TOPIC_CONFIG = {
+    "cleanup.policy": "delete",
+    "retention.ms": "-1",
+    "retention.bytes": "-1",
+    "segment.bytes": str(16 * MIB),
+}
+"""It must outlast any outage, to name the responses that were open. Its owner trims it."""
+
+_CHECKPOINT = ("checkpoint", b"")
+_METADATA = "wireshift-journal:"
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Entry).decode
+
+
+class Journal:
+    def __init__(self, partition: TopicPartition) -> None:
+        self.partition = partition
+        self.start = 0
+        """The offset of the latest checkpoint."""
+        self._allowance = 0
+
+    @property
+    def metadata(self) -> str:
+        """Goes with the committed offset."""
+        return f"{_METADATA}{self.start}"
+
+    def start_from(self, metadata: str) -> bool:
+        """Whether a worker wrote this metadata. Kafka's tools leave none when they move an offset."""
+        if ours := metadata.startswith(_METADATA):
+            self.start = int(metadata.removeprefix(_METADATA))
+        return ours
+
+    @property
+    def checkpoint_due(self) -> bool:
+        return self._allowance <= 0
+
+    def records(self, entry: Entry, checkpoint: bool) -> list[Outgoing]:
+        value = _encode(entry)
+        # Checkpoints that far apart are a fixed share of what is written, and bound what a recovery reads.
+        self._allowance = max(4 * len(value), MIB) if checkpoint else self._allowance - len(value)
+        records: list[Outgoing] = [(None, piece, [MORE]) for piece in pieces(value)]
+        records[-1][2].clear()
+        if checkpoint:
+            records[0][2].append(_CHECKPOINT)
+        return records
+
+    async def read(self, consumer: AIOKafkaConsumer) -> AsyncIterator[Entry]:
+        """To the end, so the last owner must be fenced by now."""
+        partition = self.partition
+        earliest = (await consumer.beginning_offsets([partition]))[partition]
+        ends = await consumer.end_offsets([partition])
+        consumer.assign([partition])
+        consumer.seek(partition, max(earliest, self.start))
+        begun = False
+        gathered: list[bytes] = []
+        async for batch in read_until(consumer, ends):
+            for record in batch:
+                if begun := begun or _CHECKPOINT in record.headers:
+                    gathered.append(record.value)
+                    if MORE not in record.headers:
+                        yield self._entry(b"".join(gathered), record.offset)
+                        gathered.clear()
+
+    def _entry(self, value: bytes, offset: int) -> Entry:
+        try:
+            return _decode(value)
+        except msgspec.DecodeError as error:
+            place = f"{self.partition.topic}:{self.partition.partition}:{offset}"
+            raise UserError(
+                f"cannot read the journal at {place}, which a newer wireshift may have written: {error}"
+            ) from None

@@ -1,0 +1,32 @@
+"""What comes with a response's bytes."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import Struct
+
+from wireshift.schemas.protocols import Kind
+
+
+class Intake(Struct, kw_only=True, gc=False):
+    """`started` is in milliseconds since 1970."""
+
+    key: str | None
+    source: str
+    kind: Kind = "stream"
+    started: float | None = None
+    model: str | None = None
+    """For a request whose body names none."""
+    labels: dict[str, str] = {}
+    origin: str | None = None
+    replay_of: str | None = None
+    location: dict[str, Any] = {}
+    """The fields of a `Location`: a topic, partition and offset, or a file and line."""
+
+    @property
+    def created(self) -> int | None:
+        return None if self.started is None else int(self.started // 1000)
+
+    @property
+    def started_at(self) -> datetime | None:
+        return None if self.started is None else datetime.fromtimestamp(self.started / 1000, UTC)

@@ -1,0 +1,69 @@
+"""The journal: what a partition's next owner needs, besides the input, to go on where the last one stopped.
+
+Each transaction adds one `Entry`, in MessagePack. Offsets are the raw partition's. Times are the partition's, in
+milliseconds since 1970. A response is known by `first`, the offset of its first record.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from wireshift.schemas.intake import Intake
+from wireshift.schemas.rules import Rules
+
+Headers = list[tuple[str, bytes]]
+
+
+class Lane(Struct, array_like=True, gc=False):
+    """What one target has been sent."""
+
+    seq: int = 0
+    """Of its next record."""
+    checksum: int = 0
+    """CRC-32 of all its bytes."""
+    ended: bool = False
+
+
+class Opened(Struct, array_like=True, gc=False):
+    first: int
+    key: bytes
+    time: int
+    intake: Intake
+    headers: Headers
+    """Those of the user's that go on to converted records."""
+
+
+class Progress(Struct, array_like=True, gc=False):
+    first: int
+    last: int
+    """The offset of its latest record, and `seen` the time then."""
+    seen: int
+    size: int
+    """Bytes of input."""
+    reported: int
+    """How many of its problems have been published."""
+    lanes: list[Lane]
+
+
+class Closed(Struct, array_like=True, gc=False):
+    """An ended response, remembered so that later records under its key open nothing."""
+
+    first: int
+    key: bytes
+    is_request: bool
+    seen: int
+    next_seq: int
+    tail: bytes | None
+    """The unfinished line that came after the ending. None once late content has been reported."""
+
+
+class Entry(Struct, kw_only=True):
+    """What changed in one transaction or, in a checkpoint, all that there is."""
+
+    version: Literal[1] = 1
+    position: int
+    """The offset of the next record to read."""
+    time: int
+    opened: list[tuple[Rules, list[Opened]]] = []
+    progress: list[Progress] = []
+    closed: list[Closed] = []
