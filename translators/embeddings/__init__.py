@@ -1,0 +1,1 @@
+"""Requests for embeddings: body -> reader -> canonical request -> writer -> body."""

@@ -1,0 +1,39 @@
+"""One request for embeddings, from any provider to any other."""
+
+from wireshift.schemas.embeddings import EMBEDDING_PROVIDERS, EmbeddingProvider
+from wireshift.schemas.options import Policy
+from wireshift.schemas.protocols import Json
+from wireshift.schemas.request_options import RequestOptions
+from wireshift.schemas.requests import ROOT, Request, Turn
+from wireshift.schemas.result import Result
+from wireshift.translators.embeddings.reader import EmbeddingReader
+from wireshift.translators.embeddings.writer import EmbeddingWriter
+from wireshift.translators.requests.envelope import check_envelope, check_whole
+from wireshift.translators.requests.fields import as_body, named, refusal
+from wireshift.translators.requests.models import resolve_model
+from wireshift.translators.requests.report import Report
+
+_PROVIDERS: dict[str, EmbeddingProvider] = {provider: provider for provider in EMBEDDING_PROVIDERS}
+_DEFAULTS = RequestOptions()
+
+
+def translate_embedding_request(
+    body: Json,
+    source: EmbeddingProvider,
+    target: EmbeddingProvider,
+    model: str | None = None,
+    policy: Policy = "default",
+    options: RequestOptions = _DEFAULTS,
+) -> Result:
+    """The request as the target takes it, for `model` if given. Raises `ConversionError`."""
+    unchanged = named(_PROVIDERS, source, "source") == named(_PROVIDERS, target, "target")
+    report = Report("lenient" if unchanged else policy, target)
+    request = EmbeddingReader(source, report, options.limits).read(as_body(body))
+    if not request.inputs:
+        raise refusal("invalid_request", (ROOT, "requests" if source == "gemini" else "input"), "there is no input")
+    check_envelope(Request(turns=[Turn("user", one.parts, one.at) for one in request.inputs]), options.limits)
+    if unchanged:
+        check_whole(body, options.limits)
+        return Result(body, [])
+    request.model = resolve_model(model or request.model, options)
+    return Result(EmbeddingWriter(target, report).write(request), report.losses())

@@ -1,0 +1,174 @@
+"""Canonical request -> Chat request."""
+
+import re
+from typing import Any
+
+from wireshift.schemas.protocols import CHAT, Json
+from wireshift.schemas.requests import Media, Reasoning, Thinking, ToolCall, ToolResult
+from wireshift.translators.requests.efforts import CHAT_EFFORTS
+from wireshift.translators.requests.media import to_text, to_url
+from wireshift.translators.requests.models import required_model
+from wireshift.translators.requests.openai_writer import OpenAIWriter
+from wireshift.translators.signatures import mark
+
+AUDIO_FORMATS = {"audio/mpeg": "mp3", "audio/mp3": "mp3", "audio/wav": "wav", "audio/x-wav": "wav"}
+
+
+def _text_content(texts: list[str]) -> str | list[Json]:
+    return "".join(texts) if len(texts) < 2 else [{"type": "text", "text": text} for text in texts]
+
+
+class ChatWriter(OpenAIWriter):
+    target = CHAT
+    call_ids = re.compile(r"(?s).{1,40}")
+    issuers = ("chat",)
+    efforts = CHAT_EFFORTS
+
+    def typed(self, kind: str, details: Json) -> Json:
+        return {"type": kind, kind: details}
+
+    def write(self) -> Json:
+        request = self.request
+        body: Json = {"model": required_model(request.model, self.report), "messages": self._messages()}
+        self.write_tools(body)
+        if request.output:
+            body["response_format"] = self.output_format(request.output)
+        if request.thinking:
+            self._write_thinking(request.thinking, body)
+        self.write_parameters(body)
+        if "max_tokens" in body:
+            body[self.traits.chat_cap] = body.pop("max_tokens")
+        if body.get("stream"):
+            body["stream_options"] = {"include_usage": True}  # the other protocols report usage unasked
+        return body
+
+    def _write_thinking(self, thinking: Thinking, body: Json) -> None:
+        if thinking.summary:
+            self.block("lossy_conversion_blocked", thinking.summary.at, "a reasoning summary")
+        if thinking.budget and thinking.exact_budget:
+            self.block("lossy_conversion_blocked", thinking.budget.at, "a reasoning budget")
+        if thinking.shown:
+            self.note(thinking.shown.at, "the wish to see the reasoning")
+        if effort := self.effort(thinking):
+            body["reasoning_effort"] = effort
+
+    def _messages(self) -> list[Json]:
+        messages: list[Json] = []
+        displaced: list[Any] = []  # the media of results, which follow them in a user's message
+        for turn in self.request.turns:
+            role, parts = turn.role, turn.parts
+            if role == "tool":
+                for result in parts:
+                    messages.append(self._result(result, displaced))
+                continue
+            if displaced:
+                messages.append({"role": "user", "content": self._user_content(displaced)})
+                displaced = []
+            if len(parts) == 1 and type(parts[0]) is str:
+                messages.append({"role": role, "content": parts[0]})
+            elif role == "assistant":
+                messages.append(self._assistant(parts))
+            elif role == "user":
+                messages.append({"role": role, "content": self._user_content(parts)})
+            else:
+                messages.append({"role": role, "content": _text_content(self.without_media(parts, "an instruction"))})
+        if displaced:
+            messages.append({"role": "user", "content": self._user_content(displaced)})
+        return self.nonempty(messages)
+
+    def _result(self, result: ToolResult, displaced: list[Any]) -> Json:
+        self.note_failure(result)
+        texts = []
+        for part in result.parts:
+            if isinstance(part, str):
+                texts.append(part)
+            elif (text := self._document_text(part)) is not None:
+                texts.append(text)
+            else:
+                self.block("unsupported_content", part.at, "media in a tool result")
+                displaced.append(part)
+        return {"role": "tool", "tool_call_id": result.id, "content": _text_content(texts)}
+
+    def _assistant(self, parts: list[Any]) -> Json:
+        texts: list[str] = []
+        calls: list[Json] = []
+        thoughts: list[Reasoning] = []
+        for part in parts:
+            kind = type(part)
+            if kind is str:
+                texts.append(part)
+            elif kind is ToolCall:
+                calls.append(self._call(part))
+            elif kind is Reasoning:
+                thoughts.append(part)
+            else:
+                self.block("unsupported_content", part.at, "media in the model's turn")
+        message: Json = {"role": "assistant", "content": _text_content(texts) if texts or not calls else None}
+        if thoughts:
+            self._write_reasoning(thoughts, message)
+        if calls:
+            message["tool_calls"] = calls
+        return message
+
+    def _call(self, call: ToolCall) -> Json:
+        entry: Json = {
+            "id": call.id,
+            "type": "function",
+            "function": {"name": call.name, "arguments": call.text or "{}"},
+        }
+        # This slot names its issuer, and is what Gemini's own Chat endpoint reads.
+        if call.signature and (self._for_gemini() or self.keeps(call.signature, call.at)):
+            entry["extra_content"] = {"google": {"thought_signature": call.signature.value}}
+        return entry
+
+    def _for_gemini(self) -> bool:
+        return "gemini" in (self.request.model or "")
+
+    def _write_reasoning(self, thoughts: list[Reasoning], message: Json) -> None:
+        if text := "\n\n".join([thought.text for thought in thoughts if thought.text]):
+            message["reasoning_content"] = text
+        kept = [
+            thought.signature if thought.signature and self.keeps(thought.signature, thought.at) else None
+            for thought in thoughts
+        ]
+        if not any(kept):
+            return
+        details = message["reasoning_details"] = []
+        for index, (thought, signature) in enumerate(zip(thoughts, kept, strict=True)):
+            detail: Json = {"type": "reasoning.text" if thought.text else "reasoning.encrypted", "index": index}
+            if thought.text:
+                detail["text"] = thought.text
+            if signature:
+                own = signature.issuer == "chat"
+                detail["signature" if thought.text else "data"] = signature.value if own else mark(signature)
+                if own and signature.id:
+                    detail["format"] = signature.id
+            if thought.text or signature:
+                details.append(detail)
+
+    def _user_content(self, parts: list[Any]) -> str | list[Json]:
+        content = [{"type": "text", "text": part} if type(part) is str else self._media(part) for part in parts]
+        return [part for part in content if part] or ""
+
+    def _document_text(self, media: Media) -> str | None:
+        """Chat takes no file but a PDF, so a text document goes in as its text."""
+        text = to_text(media)
+        if text is not None:
+            self.note_labels(media)
+        return text
+
+    def _media(self, media: Media) -> Json | None:
+        if media.kind == "image" and (url := to_url(media)):
+            if media.name:
+                self.note(media.at, "an image's name")
+            return self.typed("image_url", {"url": url, "detail": media.detail} if media.detail else {"url": url})
+        if media.kind == "audio" and media.data is not None and media.mime in AUDIO_FORMATS:
+            self.note_labels(media)
+            return self.typed("input_audio", {"data": media.data, "format": AUDIO_FORMATS[media.mime]})
+        if (text := self._document_text(media)) is not None:
+            return {"type": "text", "text": text}
+        if media.kind == "document" and (file := self.file(media)):
+            self.note_labels(media, name_kept=media.data is not None)
+            return self.typed("file", file)
+        self.refuse_media(media)
+        return None

@@ -1,0 +1,64 @@
+"""What one conversion could not keep, judged by its policy."""
+
+from collections.abc import Set
+from typing import get_args
+
+from msgspec.structs import replace
+
+from wireshift.schemas.options import Policy
+from wireshift.schemas.problems import Code, Problem
+from wireshift.schemas.protocols import Json
+from wireshift.schemas.requests import Place
+from wireshift.translators.losses import BLOCKED, NOTE_CODE, NOTED
+from wireshift.translators.requests.fields import path, quoted, refusal
+
+LISTED_REPEATS = 8
+"""A long conversation repeats a loss on every turn. Past this many, the repeats are counted."""
+
+
+class Report:
+    __slots__ = ("_last", "_losses", "_policy", "_repeats", "blocked", "target")
+
+    def __init__(self, policy: Policy, target: str) -> None:
+        if policy not in NOTED:
+            raise ValueError(f"unknown policy {policy!r}: use one of {', '.join(get_args(Policy))}")
+        self.target = target
+        self.blocked = False
+        self._policy = policy
+        self._losses: list[Problem] = []
+        self._repeats: dict[str, int] = {}
+        self._last: dict[str, int] = {}
+
+    def note(self, at: Place, message: str) -> None:
+        """Side information is lost."""
+        severity = NOTED[self._policy]
+        if severity == "fatal":
+            raise refusal(NOTE_CODE[severity], at, message)
+        self._add(NOTE_CODE[severity], at, message)
+
+    def block(self, code: Code, at: Place, message: str) -> None:
+        """Meaning is lost. This returns under `lenient` alone, and the caller then goes on as best it can."""
+        if BLOCKED[self._policy] == "fatal":
+            raise refusal(code, at, message)
+        self.blocked = True
+        self._add(code, at, message)
+
+    def rest(self, node: Json, known: Set[str], at: Place) -> None:
+        """Notes each key of `node` that its reader does not know."""
+        if not node.keys() <= known:
+            for key, value in node.items():
+                if value is not None and key not in known:
+                    self.note((at, key), f"{quoted(key)} has no place in {self.target}")
+
+    def losses(self) -> list[Problem]:
+        for message, index in self._last.items():
+            if more := self._repeats[message] - LISTED_REPEATS:
+                self._losses[index] = replace(self._losses[index], message=f"{message} (and at {more} later places)")
+        return self._losses
+
+    def _add(self, code: Code, at: Place, message: str) -> None:
+        count = self._repeats[message] = self._repeats.get(message, 0) + 1
+        if count == LISTED_REPEATS:
+            self._last[message] = len(self._losses)
+        if count <= LISTED_REPEATS:
+            self._losses.append(Problem("loss", code, message, path(at) or None, self.target))
