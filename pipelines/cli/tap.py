@@ -9,6 +9,7 @@ from wireshift.pipelines.cli.options import brokers_option, config_option
 from wireshift.pipelines.errors import UserError
 from wireshift.pipelines.live.server import run_until_signal
 from wireshift.pipelines.live.tap.app import running_tap
+from wireshift.pipelines.logging import set_up_logging
 from wireshift.pipelines.settings import load_settings
 
 
@@ -36,4 +37,6 @@ def tap(
         raise UserError("--upstream takes NAME=URL")
     upstreams = dict(pair.split("=", 1) for pair in upstream)
     flags = {"upstreams": upstreams or None, "requests": requests, "host": host, "port": port}
-    asyncio.run(run_until_signal(running_tap(load_settings(config, brokers=brokers, tap=flags))))
+    settings = load_settings(config, brokers=brokers, tap=flags)
+    set_up_logging()
+    asyncio.run(run_until_signal(running_tap(settings)))

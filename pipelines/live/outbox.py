@@ -15,13 +15,11 @@ from msgspec import Struct
 from tenacity import (
     AsyncRetrying,
     RetryCallState,
-    retry_if_exception_type,
     stop_after_delay,
     stop_never,
     wait_exponential,
 )
 
-from wireshift.pipelines.errors import UserError
 from wireshift.pipelines.kafka.connection import admin_client, connection_arguments
 from wireshift.pipelines.kafka.topics import ensure_topics
 from wireshift.pipelines.live.partitioning import key_hash
@@ -36,7 +34,7 @@ Headers = tuple[tuple[str, bytes], ...]
 RECORD_OVERHEAD = 450  # bytes that a waiting record takes besides its value and the user's headers
 ROUND_RECORDS = 500  # few enough to pack without holding up the event loop
 LINGER_SECONDS = 0.005
-REQUEST_TIMEOUT_MS = 10_000
+REQUEST_SECONDS = 10
 
 
 class Route(Struct, gc=False):
@@ -107,7 +105,7 @@ class Outbox:
                 **connection_arguments(self._settings),
                 acks="all",
                 max_batch_size=self.piece_bytes,
-                request_timeout_ms=REQUEST_TIMEOUT_MS,
+                request_timeout_ms=round(1000 * min(self._patience or REQUEST_SECONDS, REQUEST_SECONDS)),
             )
             await self._producer.start()
         return self._producer
@@ -115,7 +113,6 @@ class Outbox:
     async def deliver(self) -> None:
         """Run until cancelled, or until `failure` is set."""
         retrying = AsyncRetrying(
-            retry=retry_if_exception_type((KafkaError, UserError, OSError)),
             wait=wait_exponential(multiplier=0.1, max=2),
             stop=stop_never if self._patience is None else stop_after_delay(self._patience),
             before_sleep=_log_retry,

@@ -1,5 +1,14 @@
 import aiohttp
 import pytest
+import structlog
+
+
+@pytest.fixture(autouse=True)
+def default_logging():
+    """A command that runs inside the tests' process leaves the logs pointing at its own, closed, output."""
+    structlog.reset_defaults()
+    yield
+    structlog.reset_defaults()
 
 
 @pytest.fixture

@@ -2,10 +2,16 @@
 
 import asyncio
 import re
+import socket
 from contextlib import suppress
 
+from aiohttp import web
+
 from tests.support.kafka import eventually
+from wireshift.pipelines.live.server import listening
 from wireshift.pipelines.settings import load_settings
+
+SSE = {"Content-Type": "text/event-stream"}
 
 
 def by_key(records):
@@ -16,33 +22,67 @@ def by_key(records):
 
 
 class Gate:
-    """An address for the broker that hangs up on everyone until it is opened."""
+    """A way to the broker. It starts `away`, hanging up on everyone. When `deaf`, the broker's answers are lost."""
 
     def __init__(self, kafka):
-        self.is_open = False
+        self.state = "away"
+        self.lost_answers = 0
         self._kafka = kafka
+        self._broker = ("127.0.0.1", int(kafka.address.rpartition(":")[2]))
+        self._connections = set()
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._admit, "127.0.0.1", 0)
-        address = f"127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
-        self.settings = self._kafka.settings.model_copy(update={"brokers": [address]})
+        self._port = self._server.sockets[0].getsockname()[1]
+        self.settings = self._kafka.settings.model_copy(update={"brokers": [f"127.0.0.1:{self._port}"]})
         return self
 
     async def __aexit__(self, *_):
         self._server.close()
+        self.cut()
+
+    def divert(self, monkeypatch):
+        """The broker tells clients its own address, so this process's connections to that are sent here too."""
+        loop = asyncio.get_running_loop()
+        connect = loop.create_connection
+
+        def through_gate(protocol, host=None, port=None, **options):
+            return connect(protocol, host, self._port if port == self._broker[1] else port, **options)
+
+        monkeypatch.setattr(loop, "create_connection", through_gate)
+
+    def cut(self):
+        self.state = "away"
+        for connection in self._connections:
+            connection.close()
 
     async def _admit(self, from_client, to_client):
-        if not self.is_open:
+        if self.state == "away":
             return to_client.close()
-        from_broker, to_broker = await asyncio.open_connection(*self._kafka.address.rsplit(":", 1))
-        return await asyncio.gather(_copy(from_client, to_broker), _copy(from_broker, to_client))
+        self._connections.add(to_client)
+        from_broker, to_broker = await asyncio.open_connection(sock=socket.create_connection(self._broker))
+        return await asyncio.gather(self._copy(from_client, to_broker), self._copy(from_broker, to_client))
+
+    async def _copy(self, reader, writer):
+        with suppress(OSError):
+            while data := await reader.read(65536):
+                if self.state == "deaf" and writer in self._connections:
+                    self.lost_answers += 1
+                else:
+                    writer.write(data)
+        writer.close()
 
 
-async def _copy(reader, writer):
-    with suppress(OSError):
-        while data := await reader.read(65536):
-            writer.write(data)
-    writer.close()
+def upstream_of(handler):
+    app = web.Application(client_max_size=2**26)
+    app.router.add_route("*", "/{path:.*}", handler)
+    return listening(app, "127.0.0.1", 0)
+
+
+async def begun(request, **options):
+    response = web.StreamResponse(**{"headers": SSE, **options})
+    await response.prepare(request)
+    return response
 
 
 def configured(settings, **tables):
@@ -63,6 +103,6 @@ async def url_of(command):
 
     def said():
         assert command.process.poll() is None, command.output
-        return re.search(r"listening.*?(http://[\d.]+:\d+)", command.output)
+        return re.search(r'"url": "(.*?)"', command.output)
 
     return (await eventually(said))[1]

@@ -98,6 +98,16 @@ async def test_an_unreachable_broker_is_said_at_once(kafka):
             await Publisher(gate.settings).__aenter__()
 
 
+async def test_an_outage_that_outlasts_the_timeout_raises(kafka, monkeypatch):
+    async with Gate(kafka) as gate:
+        gate.divert(monkeypatch)
+        gate.state = "open"
+        with pytest.raises(PublishError, match="cannot publish to Kafka"):
+            async with Publisher(kafka.settings, timeout=1.5) as publisher:
+                gate.cut()
+                await publisher.publish(CHAT, b"data")
+
+
 async def test_a_refused_record_raises_or_leaves_a_gap(kafka):
     await ensure_topics(kafka.settings, [kafka.topics.raw(CHAT)], config={"max.message.bytes": "2000"})
     with pytest.raises(PublishError, match="too large"):

@@ -13,21 +13,13 @@ import pytest
 from aiohttp import web
 from click.testing import CliRunner
 
-from tests.live.support import by_key, configured, metric, url_of
+from tests.live.support import SSE, begun, by_key, configured, metric, upstream_of, url_of
 from tests.support.kafka import eventually, headers_of, streams_of
 from wireshift.pipelines.cli.main import main
-from wireshift.pipelines.live.server import listening
 from wireshift.pipelines.live.tap.app import running_tap
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, PROTOCOLS, RESPONSES
 
-SSE = {"Content-Type": "text/event-stream"}
 SECRET = "not-a-real-key-0123456789"
-
-
-def upstream_of(handler):
-    app = web.Application(client_max_size=2**26)
-    app.router.add_route("*", "/{path:.*}", handler)
-    return listening(app, "127.0.0.1", 0)
 
 
 @asynccontextmanager
@@ -38,12 +30,6 @@ async def tapped(kafka, handler, **tap):
         running_tap(configured(kafka.settings, tap={"upstreams": {"up": f"{upstream}/base"}, **tap})) as url,
     ):
         yield f"{url}/up"
-
-
-async def begun(request, **options):
-    response = web.StreamResponse(**{"headers": SSE, **options})
-    await response.prepare(request)
-    return response
 
 
 async def published(kafka):
