@@ -6,7 +6,6 @@ from typing import Final
 
 import duckdb
 
-_LOST: Final = "STRUCT(code VARCHAR, field VARCHAR)"
 SUMMARY_COLUMNS: Final = {
     "schema_version": "INTEGER",
     "key": "VARCHAR",
@@ -22,7 +21,7 @@ SUMMARY_COLUMNS: Final = {
     " cache_write_tokens BIGINT, reasoning_tokens BIGINT)",
     "tool_names": "VARCHAR[]",
     "timings": "STRUCT(started_at TIMESTAMPTZ, first_token_ms DOUBLE, duration_ms DOUBLE)",
-    "targets": f"MAP(VARCHAR, STRUCT(status VARCHAR, error {_LOST}, losses {_LOST}[]))",
+    "targets": "JSON",  # few values differ, so Parquet keeps them as a dictionary: nested, they take most of a scan
     "labels": "MAP(VARCHAR, VARCHAR)",
     "origin": "VARCHAR",
     "replay_of": "VARCHAR",

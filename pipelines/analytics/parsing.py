@@ -2,12 +2,8 @@
 
 from pydantic import ValidationError
 
+from wireshift.pipelines.analytics.limits import MOST_BYTES, MOST_TOKENS, YEARS
 from wireshift.schemas.records import Summary
-
-MOST_TOKENS = 10**12
-"""No true count comes near it, and sums of counts below it cannot overflow."""
-YEARS = range(1969, 9000)
-MOST_BYTES = 2**22
 
 
 class NoSummaryError(ValueError):
@@ -17,6 +13,8 @@ class NoSummaryError(ValueError):
 def parse_summary(text: bytes) -> Summary:
     if len(text) > MOST_BYTES:
         raise NoSummaryError(f"longer than {MOST_BYTES:,} bytes")
+    if text.strip() in (b"[", b"{"):
+        raise NoSummaryError("Invalid JSON: each summary must be whole on one line, as `jq -c` writes it")
     try:
         summary = Summary.model_validate_json(text)
     except ValidationError as error:

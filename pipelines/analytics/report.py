@@ -8,10 +8,9 @@ from typing import Any, Final, NamedTuple, get_args
 
 from wireshift.pipelines.analytics.periods import iso_time, period_start
 from wireshift.schemas.events import Outcome
-from wireshift.schemas.records import TokenUsage
 
 OUTCOMES: Final[tuple[Outcome, ...]] = get_args(Outcome)
-TOKENS: Final = tuple(TokenUsage.model_fields)
+TOKENS: Final = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens")
 RESPONSE_KINDS: Final = ("stream", "response")
 OTHERS: Final = "(others)"
 """Stands for the names past a limit on their number."""

@@ -1,9 +1,7 @@
 """`wireshift report`."""
 
 import asyncio
-import re
 import sys
-import time
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -21,25 +19,12 @@ from wireshift.pipelines.analytics.stored.table import SummaryTable
 from wireshift.pipelines.analytics.views.display import escaped
 from wireshift.pipelines.analytics.views.spreadsheet import as_csv
 from wireshift.pipelines.analytics.views.terminal import print_report
+from wireshift.pipelines.cli.moments import moment
 from wireshift.pipelines.cli.options import brokers_option, config_option
 from wireshift.pipelines.errors import UserError
-from wireshift.pipelines.logs.exchange import Unreadable
-from wireshift.pipelines.logs.times import seconds
 
 MOST_WARNINGS = 100
 TERMINAL_PERIODS = 12
-SECONDS_BY_LETTER = {"s": 1} | {name[0]: period for name, period in NAMED_PERIODS.items()}
-
-
-def _moment(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float | None:
-    if text and (ago := re.fullmatch(r"(\d{1,5}) ?([smhdw])", text.strip().lower())):
-        return max(0, time.time() - int(ago[1]) * SECONDS_BY_LETTER[ago[2]])
-    try:
-        return seconds(text)
-    except Unreadable:
-        raise click.BadParameter(
-            "write it as 2026-11-17, 2026-11-17T14:30+01:00, or an age such as 90m or 7d"
-        ) from None
 
 
 @click.command()
@@ -60,8 +45,8 @@ def _moment(_context: click.Context, _parameter: click.Parameter, text: str | No
     help="Print this table alone. CSV holds one table, by default by_model.",
 )
 @click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page with charts.")
-@click.option("--since", metavar="TIME", callback=_moment, help="A time (UTC unless it says), or an age such as 2h.")
-@click.option("--until", metavar="TIME", callback=_moment, help="Count the responses that began before this time.")
+@click.option("--since", metavar="TIME", callback=moment, help="A time (UTC unless it says), or an age such as 2h.")
+@click.option("--until", metavar="TIME", callback=moment, help="Count the responses that began before this time.")
 @click.option(
     "--every",
     type=click.Choice(list(NAMED_PERIODS), case_sensitive=False),

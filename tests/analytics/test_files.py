@@ -57,7 +57,7 @@ def test_parquet_holds_every_field_and_gives_the_same_report(read, report_of, tm
     write_parquet([write_summaries(tmp_path / "all.jsonl", SUMMARIES)], parquet)
     with connect(tmp_path) as database:
         rows = database.execute("SELECT s FROM read_parquet(?) AS s", [str(parquet)]).fetchall()
-    assert [Summary(**row) for (row,) in rows] == SUMMARIES
+    assert [Summary(**row | {"targets": json.loads(row["targets"])}) for (row,) in rows] == SUMMARIES
     assert read(parquet)[0] == report_of(SUMMARIES)
 
 
@@ -83,6 +83,7 @@ def test_a_folder_without_summaries_is_an_error(run_report, tmp_path):
     ("line", "fault"),
     [
         (GOOD[:50], "Invalid JSON"),
+        (b"[", "whole on one line"),
         (b"null", "should be an object"),
         (b"[1]", "should be an object"),
         (b'{"key": "a prompt"}', "source: Field required"),
@@ -139,3 +140,11 @@ def test_duckdb_fetches_no_extension(tmp_path):
         assert database.sql("SELECT current_setting('autoinstall_known_extensions')").fetchall() == [(False,)]
         with pytest.raises(duckdb.CatalogException, match="exists in the inet extension"):
             database.sql("SELECT html_escape('a')")
+
+
+def test_targets_of_an_unknown_form_are_shown_as_a_problem(read, tmp_path):
+    path = tmp_path / "summaries.jsonl"
+    path.write_bytes(GOOD.replace(b'"targets":{}', b'"targets":[{"code":"state_lost"}]'))
+    assert [(row["code"], row["field"], row["example_keys"]) for row in read(path)[0]["problems"]] == [
+        (None, "targets", ["k"])
+    ]

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
+import click
 import pytest
 
 from tests.analytics.samples import DAY, summary, traffic, write_summaries
@@ -163,6 +164,15 @@ def test_the_terminal_gives_shares_with_their_denominators(run_report, tmp_path)
     lines = [line.split() for line in run_report(tmp_path, "--table", "by_model").stdout.splitlines()]
     assert ["Model", "Responses", "stop", "length"] in lines
     assert ["m", "3,000", ">99.9%", "<0.1%"] in lines
+
+
+@pytest.mark.parametrize("columns", [50, 80])
+def test_a_narrow_terminal_folds_no_name_or_figure(run_report, tmp_path, columns):
+    write_summaries(tmp_path / "summaries.jsonl", [summary(outcome=outcome, source=GEMINI) for outcome in OUTCOMES])
+    terminal = {"TTY_COMPATIBLE": "1", "TERM": "xterm", "COLUMNS": str(columns)}
+    lines = click.unstyle(run_report(tmp_path, "--table", "by_protocol", env=terminal).stdout).splitlines()
+    assert max(map(len, lines)) <= columns
+    assert [cell for line in lines if line.startswith(GEMINI) for cell in line.split()[1:]] == ["10", *["10.0%"] * 10]
 
 
 def test_each_table_is_the_same_in_csv_and_json(run_report, tmp_path):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -46,6 +46,11 @@ class CommittedThread(driver.AIOKafkaConsumerThread):
         await super().on_start()
         for partition, offset in self.app.first_offsets.items():
             self._ensure_consumer().seek(partition, offset)
+
+    async def on_thread_stop(self) -> None:
+        # While the broker is away, aiokafka's stop lets a fetch's cancellation out. Faust would then wait a minute.
+        with suppress(asyncio.CancelledError):
+            await super().on_thread_stop()
 
     async def subscribe(self, topics: Iterable[str]) -> None:
         """The consumer has its topic. To subscribe again would lose its positions."""

@@ -2,6 +2,7 @@
 
 from collections import Counter, OrderedDict
 from datetime import UTC
+from operator import attrgetter
 from typing import Final, NamedTuple
 
 from wireshift.pipelines.analytics.periods import CLOCK_SKEW, MINUTE, period_start
@@ -12,6 +13,9 @@ from wireshift.schemas.settings.analytics import AnalyticsSettings
 
 MOST_LETTERS: Final = 256
 MOST_REUSES: Final = 8
+FAILURES: Final = ("error", "truncated", "timeout", "cancelled", "other")
+
+_tokens_of = attrgetter(*TOKENS)
 
 
 class Counted(NamedTuple):
@@ -64,7 +68,7 @@ class Window:
         if not self.start(now) <= time <= now + CLOCK_SKEW:
             self.left_out["outside_window"] += 1
             return
-        counted = Counted(self._cell_of(summary, time, now), summary.outcome, tuple(vars(summary.usage).values()))
+        counted = Counted(self._cell_of(summary, time, now), summary.outcome, _tokens_of(summary.usage))
         if len(attempt.counted) < MOST_REUSES:
             attempt.counted.append(counted)
         self._tally_of(counted.cell).update(counted.tally())
@@ -115,4 +119,4 @@ class Window:
 
 
 def _failed(summary: Summary) -> bool:
-    return bool(summary.error_code) or any(target.status == "failed" for target in summary.targets.values())
+    return summary.outcome in FAILURES or any(target.status == "failed" for target in summary.targets.values())

@@ -85,17 +85,18 @@ _SPEED: Final = """
         ) GROUP BY model
     ) WHERE with_first_token + with_speed > 0 ORDER BY responses DESC, model
 """
+_LOST: Final = "STRUCT(code VARCHAR, field VARCHAR)"
+_RESULTS: Final = f"MAP(VARCHAR, STRUCT(error {_LOST}, losses {_LOST}[]))"
 # Summaries with the same troubles are counted first, so that each kind of trouble is taken apart once.
 _PROBLEMS: Final = f"""
     WITH alike AS (
-        SELECT row_number() OVER () AS id, * FROM (
+        SELECT row_number() OVER () AS id, from_json(decode(troubled_targets), '"{_RESULTS}"') AS results, * FROM (
             SELECT CASE WHEN kind IN {RESPONSE_KINDS} THEN 'response' ELSE 'request' END AS kind,
                 error_code, troubled_targets, count(*) AS summaries, min(key, {EXAMPLE_KEYS}) AS keys
             FROM summaries WHERE troubled_targets IS NOT NULL OR error_code IS NOT NULL GROUP BY ALL
         )
     ), targets AS (
-        SELECT id, unnest(map_keys(troubled_targets)) AS target, unnest(map_values(troubled_targets)) AS result
-        FROM alike
+        SELECT id, unnest(map_keys(results)) AS target, unnest(map_values(results)) AS result FROM alike
     ), found AS (
         SELECT id, target, 'fatal' AS severity, result.error AS problem FROM targets WHERE result.error IS NOT NULL
         UNION ALL
@@ -104,6 +105,11 @@ _PROBLEMS: Final = f"""
         SELECT id, NULL, 'fatal', {{'code': error_code, 'field': NULL}} FROM alike
         WHERE error_code IS NOT NULL AND (id, error_code) NOT IN (
             SELECT (id, result.error.code) FROM targets WHERE result.error.code IS NOT NULL
+        )
+        UNION ALL
+        SELECT id, NULL, 'fatal', {{'code': NULL, 'field': 'targets'}} FROM alike  -- in no form that we know
+        WHERE troubled_targets IS NOT NULL AND id NOT IN (
+            SELECT id FROM targets WHERE result.error IS NOT NULL OR len(result.losses) > 0
         )
     ), once_each AS (
         SELECT id, severity, problem.code AS code, regexp_replace(problem.field, '\\[\\d+\\]', '[]', 'g') AS field,

@@ -4,16 +4,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
-from wireshift.pipelines.analytics.parsing import MOST_BYTES
+from wireshift.pipelines.analytics.limits import MOST_BYTES
 from wireshift.pipelines.analytics.periods import CLOCK_SKEW
 from wireshift.pipelines.analytics.stored.table import RefusedError, SummaryTable
 from wireshift.pipelines.errors import UserError
 from wireshift.pipelines.logs.exchange import Unreadable
 from wireshift.pipelines.logs.files import File
 from wireshift.pipelines.logs.inputs import STDIN
-from wireshift.schemas.settings.root import Settings
+
+if TYPE_CHECKING:  # files need no settings, which are slow to load
+    from wireshift.schemas.settings.root import Settings
 
 BATCH_LINES: Final = 20_000
 COMPRESSED: Final = {".gz", ".zst"}
@@ -41,7 +43,7 @@ def add_file(table: SummaryTable, path: Path) -> None:
     _add_in_batches(table, path)
 
 
-async def add_topic(table: SummaryTable, settings: Settings, since: float | None) -> None:
+async def add_topic(table: SummaryTable, settings: "Settings", since: float | None) -> None:
     """The committed summaries that the topic holds now."""
     from wireshift.pipelines.kafka.reading import read_topics
 

@@ -7,7 +7,7 @@ from typing import Any, Final, get_args
 import duckdb
 
 from wireshift.pipelines.analytics.database import SUMMARY_COLUMNS, literal_path
-from wireshift.pipelines.analytics.parsing import MOST_TOKENS, YEARS, NoSummaryError, parse_summary
+from wireshift.pipelines.analytics.limits import MOST_TOKENS, YEARS
 from wireshift.pipelines.analytics.report import OUTCOMES, TOKENS
 from wireshift.schemas.protocols import Kind
 
@@ -29,7 +29,7 @@ _CREATE: Final = f"""
         duration_ms DOUBLE,
         labels MAP(VARCHAR, VARCHAR),
         error_code VARCHAR,
-        troubled_targets {SUMMARY_COLUMNS["targets"]},  -- null where no target has an error or a loss
+        troubled_targets BLOB,  -- JSON, which is slow to store as text; null where no target has an error or a loss
         replay_of VARCHAR
     )
 """
@@ -38,8 +38,8 @@ _INSERT: Final = f"""
     SELECT
         key, coalesce(kind, 'stream'), source, model, outcome, raw_finish_reason, coalesce(finish_inferred, false),
         {_USAGE}, epoch(timings.started_at), timings.first_token_ms, timings.duration_ms,
-        labels, error_code, CASE WHEN {{troubled}} THEN targets END, replay_of
-    FROM {{summaries}}
+        labels, error_code, CASE WHEN contains(targets::JSON, '"code"') THEN encode(targets::JSON) END, replay_of
+    FROM {{}}
     WHERE CASE
         WHEN schema_version != 1 THEN error('schema_version is not 1')
         WHEN least({_USAGE}) < 0 OR greatest({_USAGE}) > {MOST_TOKENS} THEN error('usage holds no count of tokens')
@@ -47,15 +47,10 @@ _INSERT: Final = f"""
         ELSE true
     END
 """
-# Most summaries have no problem to report, and taking their targets apart would double the time.
 _FROM_JSON_LINES: Final = _INSERT.format(
-    summaries="read_ndjson($file, columns = $columns, compression = 'uncompressed', hive_partitioning = false)",
-    troubled="""contains(targets, '"code"')""",
+    "read_ndjson($file, columns = $columns, compression = 'uncompressed', hive_partitioning = false)"
 )
-_FROM_PARQUET: Final = _INSERT.format(
-    summaries="read_parquet($file, hive_partitioning = false)",
-    troubled="list_bool_or([t.error IS NOT NULL OR len(t.losses) > 0 FOR t IN map_values(targets)])",
-)
+_FROM_PARQUET: Final = _INSERT.format("read_parquet($file, hive_partitioning = false)")
 
 
 class RefusedError(Exception):
@@ -76,13 +71,15 @@ class SummaryTable:
         self._insert(_FROM_PARQUET, path)
 
     def add_json_lines(self, path: Path) -> None:
-        self._insert(_FROM_JSON_LINES, path, columns=SUMMARY_COLUMNS | {"targets": "JSON"})
+        self._insert(_FROM_JSON_LINES, path, columns=SUMMARY_COLUMNS)
 
     def add_batch(self, texts: Sequence[bytes], place_of: Callable[[int], str]) -> None:
         """Add those of the lines `texts` that are summaries. `place_of` says where the one at an index came from."""
         try:
             self._add_texts(texts)
         except RefusedError:
+            from wireshift.pipelines.analytics.parsing import NoSummaryError, parse_summary  # slow to load
+
             # DuckDB stops at the first fault, and its line numbers skip blank lines.
             sound = []
             for index, text in enumerate(texts):
