@@ -1,6 +1,6 @@
 """Anthropic request -> canonical request."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from wireshift.schemas.protocols import ANTHROPIC, Json
 from wireshift.schemas.requests import (
@@ -23,18 +23,13 @@ from wireshift.schemas.requests import (
 )
 from wireshift.translators.requests.efforts import ANTHROPIC_EFFORTS, AUTO_BUDGET
 from wireshift.translators.requests.envelope import check_count
-from wireshift.translators.requests.fields import checked, maybe, need, objects
+from wireshift.translators.requests.fields import checked, maybe, need, objects, wrong_shape
 from wireshift.translators.requests.media import PDF, from_text
-from wireshift.translators.requests.reader import Reader
+from wireshift.translators.requests.reader import Reader, Sections
 from wireshift.translators.signatures import unmark
 
 CHOICE_MODES: dict[str, ChoiceMode] = {"auto": "auto", "none": "none", "any": "required", "tool": "required"}
 
-_TOP = frozenset(("model", "messages", "system", "tools", "tool_choice", "thinking", "metadata")) | {
-    "output_config",
-    "output_format",
-    "anthropic_version",
-}
 _MESSAGE = frozenset(("role", "content"))
 _TEXT = frozenset(("type", "text"))
 _CALL = frozenset(("type", "id", "name", "input"))
@@ -48,28 +43,36 @@ class AnthropicReader(Reader):
     protocol = ANTHROPIC
 
     def read(self, body: Json) -> Request:
-        check_count(need(body, "messages", list, ROOT), "messages", self.limits, (ROOT, "messages"))
-        self.request.model = maybe(body, "model", str, ROOT)
-        self.read_top(body, _TOP)
-        if metadata := maybe(body, "metadata", dict, ROOT):
-            self.read_parameters(metadata, "metadata", frozenset(), (ROOT, "metadata"))
-        if "tools" in body:
-            self._read_tools(body)
-        if (choice := maybe(body, "tool_choice", dict, ROOT)) is not None:
-            self._read_choice(choice, (ROOT, "tool_choice"))
-        if (thinking := maybe(body, "thinking", dict, ROOT)) is not None:
-            self._read_thinking(thinking, (ROOT, "thinking"))
-        self._read_format(body, "output_format", ROOT)
-        if config := maybe(body, "output_config", dict, ROOT):
-            self._read_output_config(config, (ROOT, "output_config"))
-        if "system" in body and (system := self._content(body, "system", ROOT)):
-            self.request.turns.append(Turn("system", system, (ROOT, "system")))
-        self._read_messages(body)
+        messages = self.messages(body, "messages")
+        self.read_fields(body, "", self.sections, ROOT)
+        turns = self.request.turns
+        for index, message in enumerate(messages):
+            at = (ROOT, "messages", index)
+            if not isinstance(message, dict):
+                raise wrong_shape(message, dict, at)
+            role, content = message.get("role"), message.get("content")
+            if len(message) > 2 or content is None:
+                self.report.rest(message, _MESSAGE, at)
+            if role == "assistant":
+                self._read_content(message, "content", at, self.answer(at), role)
+            elif role == "user":
+                self.add_user_turn(self._read_content(message, "content", at, [], role), at)
+            elif role == "system":
+                turns.append(Turn(role, self._read_content(message, "content", at, [], role), at))
+            else:
+                self.unknown_value(need(message, "role", str, at), (at, "role"))
         return self.request
 
-    def _read_tools(self, body: Json) -> None:
-        check_count(body["tools"], "tools", self.limits, (ROOT, "tools"))
-        for tool, at in objects(body, "tools", ROOT):
+    def _read_system(self, body: Json, key: str, at: Place) -> None:
+        if parts := self._read_content(body, key, at, [], key):
+            self.request.turns.append(Turn("system", parts, (at, key)))
+
+    def _read_metadata(self, body: Json, key: str, at: Place) -> None:
+        self.read_fields(need(body, key, dict, at), key, {}, (at, key))
+
+    def _read_tools(self, body: Json, key: str, body_at: Place) -> None:
+        check_count(body[key], "tools", self.limits, (body_at, key))
+        for tool, at in objects(body, key, body_at):
             kind = maybe(tool, "type", str, at) or "custom"
             if kind != "custom":
                 search = self._search(tool, at) if kind.startswith("web_search") else None
@@ -91,7 +94,8 @@ class AnthropicReader(Reader):
             search.location = Given(location, (at, "user_location"))
         return search
 
-    def _read_choice(self, choice: Json, at: Place) -> None:
+    def _read_choice(self, body: Json, key: str, at: Place) -> None:
+        choice, at = need(body, key, dict, at), (at, key)
         self.report.rest(choice, {"type", "name", "disable_parallel_tool_use"}, at)
         kind = need(choice, "type", str, at)
         if kind in CHOICE_MODES:
@@ -102,7 +106,8 @@ class AnthropicReader(Reader):
         if (serial := maybe(choice, "disable_parallel_tool_use", bool, at)) is not None:
             self.request.parameters["parallel_tool_calls"] = Given(not serial, (at, "disable_parallel_tool_use"))
 
-    def _read_thinking(self, thinking: Json, at: Place) -> None:
+    def _read_thinking(self, body: Json, key: str, at: Place) -> None:
+        thinking, at = need(body, key, dict, at), (at, key)
         self.report.rest(thinking, {"type", "budget_tokens", "display"}, at)
         kind = need(thinking, "type", str, at)
         if kind == "enabled":
@@ -120,7 +125,8 @@ class AnthropicReader(Reader):
         elif display not in (None, "omitted"):
             self.report.note((at, "display"), f"this 'display' has no place in {self.report.target}")
 
-    def _read_output_config(self, config: Json, at: Place) -> None:
+    def _read_output_config(self, body: Json, key: str, at: Place) -> None:
+        config, at = need(body, key, dict, at), (at, key)
         self.report.rest(config, {"effort", "format"}, at)
         self._read_format(config, "format", at)
         effort = maybe(config, "effort", str, at)
@@ -139,84 +145,67 @@ class AnthropicReader(Reader):
         else:
             self.unknown_value(kind, (at, "type"))
 
-    def _read_messages(self, body: Json) -> None:
-        turns = self.request.turns
-        for message, at in objects(body, "messages", ROOT):
-            self.report.rest(message, _MESSAGE, at)
-            role, content = need(message, "role", str, at), message.get("content")
-            if role == "user":
-                if isinstance(content, str):
-                    turns.append(Turn("user", [content] if content else [], at))
-                else:
-                    self.add_user_turn(self._user_parts(message, at), at)
-            elif role == "assistant":
-                parts = self._content(message, "content", at) if isinstance(content, str) else self._answer(message, at)
-                if turns and turns[-1].role == "assistant":  # Anthropic reads these as one turn
-                    self.extend_answer(turns[-1].parts, parts)
-                else:
-                    turns.append(Turn("assistant", parts, at))
-            elif role == "system":
-                turns.append(Turn("system", self._content(message, "content", at), at))
-            else:
-                self.unknown_value(role, (at, "role"))
+    sections: ClassVar[Sections] = {
+        "model": Reader.read_model,
+        "messages": None,
+        "system": _read_system,
+        "metadata": _read_metadata,
+        "tools": _read_tools,
+        "tool_choice": _read_choice,
+        "thinking": _read_thinking,
+        "output_config": _read_output_config,
+        "output_format": _read_format,
+        "anthropic_version": None,
+    }
 
-    def _user_parts(self, message: Json, at: Place) -> list[Any]:
-        parts: list[Any] = []
-        for block, block_at in objects(message, "content", at):
-            if block.get("type") == "tool_result":
-                self.report.rest(block, _RESULT, block_at)
-                call_id = need(block, "tool_use_id", str, block_at)
-                failed = (block_at, "is_error") if maybe(block, "is_error", bool, block_at) else None
-                parts.append(ToolResult(call_id, "", self._content(block, "content", block_at), block_at, failed))
-            else:
-                self._read_block(block, block_at, parts)
-        return parts
-
-    def _answer(self, message: Json, message_at: Place) -> list[Any]:
-        parts: list[Any] = []
-        for block, at in objects(message, "content", message_at):
-            kind = need(block, "type", str, at)
-            if kind == "tool_use":
-                if len(block) > 4:
-                    self.report.rest(block, _CALL | {"caller"} if block.get("caller") == _DIRECT else _CALL, at)
-                call_id, name = need(block, "id", str, at), need(block, "name", str, at)
-                self.extend_answer(parts, [ToolCall(call_id, name, "", need(block, "input", dict, at), at)])
-            elif kind == "thinking":
-                self.report.rest(block, _THINKING, at)
-                text, value = need(block, "thinking", str, at), maybe(block, "signature", str, at)
-                if text or value:
-                    parts.append(Reasoning(text, unmark(value, "anthropic") if value else None, at))
-            elif kind == "redacted_thinking":
-                self.report.rest(block, {"type", "data"}, at)
-                parts.append(Reasoning("", unmark(need(block, "data", str, at), "anthropic-redacted"), at))
-            elif kind.endswith(("_tool_use", "_tool_result", "_tool_listing")):
-                self.provider_trace(at)
-            else:
-                self._read_block(block, at, parts)
-        return parts
-
-    def _content(self, node: Json, key: str, at: Place) -> list[Any]:
+    def _read_content(self, node: Json, key: str, node_at: Place, parts: list[Any], role: str) -> list[Any]:
         content = node.get(key)
         if isinstance(content, str):
-            return [content] if content else []
-        parts: list[Any] = []
-        for block, block_at in objects(node, key, at):
-            self._read_block(block, block_at, parts)
+            if content:
+                parts.append(content)
+            return parts
+        for block, at in objects(node, key, node_at):
+            kind = block.get("type")
+            if kind == "text":
+                if type(text := block.get("text")) is not str or len(block) > 2:
+                    text = need(block, "text", str, at)
+                    self.report.rest(block, _TEXT, at)
+                if text:
+                    parts.append(text)
+            elif kind == "tool_use" and role == "assistant":
+                call_id, name = need(block, "id", str, at), need(block, "name", str, at)
+                self.add_call(ToolCall(call_id, name, "", need(block, "input", dict, at), at), parts)
+                if len(block) > 4:
+                    self.report.rest(block, _CALL | {"caller"} if block.get("caller") == _DIRECT else _CALL, at)
+            elif kind == "tool_result" and role == "user":
+                call_id = need(block, "tool_use_id", str, at)
+                parts.append(result := ToolResult(call_id, "", self._read_content(block, "content", at, [], kind), at))
+                if len(block) > 2 + ("content" in block):
+                    self.report.rest(block, _RESULT, at)
+                    result.failed = (at, "is_error") if maybe(block, "is_error", bool, at) else None
+            elif part := self._rarer_part(block, at, role):
+                parts.append(part)
         return parts
 
-    def _read_block(self, block: Json, at: Place, parts: list[Any]) -> None:
+    def _rarer_part(self, block: Json, at: Place, role: str) -> Reasoning | Media | None:
         kind = need(block, "type", str, at)
-        if kind == "text":
-            self.report.rest(block, _TEXT, at)
-            if text := need(block, "text", str, at):
-                parts.append(text)
-        elif kind in ("image", "document"):
+        if kind == "thinking" and role == "assistant":
+            self.report.rest(block, _THINKING, at)
+            text, value = need(block, "thinking", str, at), maybe(block, "signature", str, at)
+            return Reasoning(text, unmark(value, "anthropic") if value else None, at) if text or value else None
+        if kind == "redacted_thinking" and role == "assistant":
+            self.report.rest(block, {"type", "data"}, at)
+            return Reasoning("", unmark(need(block, "data", str, at), "anthropic-redacted"), at)
+        if kind in ("image", "document"):
             self.report.rest(block, {"type", "source", "title"}, at)
             if media := self._media("image" if kind == "image" else "document", block, at):
                 media.name = maybe(block, "title", str, at)
-                parts.append(media)
+            return media
+        if kind.endswith(("_tool_use", "_tool_result", "_tool_listing")):
+            self.provider_trace(at)
         else:
             self.unknown_content(kind, at)
+        return None
 
     def _media(self, kind: MediaKind, block: Json, block_at: Place) -> Media | None:
         source, at = need(block, "source", dict, block_at), (block_at, "source")

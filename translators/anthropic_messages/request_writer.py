@@ -41,9 +41,10 @@ class AnthropicWriter(Writer):
         body: Json = {"model": required_model(request.model, self.report)}
         system, turns = self.hoist_instructions()
         if system:
-            body["system"] = system[0] if len(system) == 1 else self._blocks(system)
+            body["system"] = system[0] if len(system) == 1 else self._blocks(system, "system")
         body["messages"] = self._messages(turns)
-        self._write_tools(body)
+        if self.has_tool_options():
+            self._write_tools(body)
         if request.output:
             if schema := self.unlabelled_schema(request.output):
                 body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
@@ -154,27 +155,29 @@ class AnthropicWriter(Writer):
                 for result in parts:
                     results.append(self._result(result))
                 continue
-            if role == "assistant" and Media in map(type, parts):
-                parts = self.without_media(parts, "the model's turn")
             if role == "user" and results is not None:
-                results += self._blocks(parts)
-            elif content := self._content(parts):
+                results += self._blocks(parts, role)
+            elif content := self._content(parts, role):
                 messages.append({"role": role, "content": content})
             results = None
         return self.nonempty(messages)
 
     def _result(self, result: ToolResult) -> Json:
-        block: Json = {"type": "tool_result", "tool_use_id": result.id, "content": self._content(result.parts) or ""}
+        block: Json = {
+            "type": "tool_result",
+            "tool_use_id": result.id,
+            "content": self._content(result.parts, "tool") or "",
+        }
         if result.failed:
             block["is_error"] = True
         return block
 
-    def _content(self, parts: list[Any]) -> str | list[Json]:
+    def _content(self, parts: list[Any], role: str) -> str | list[Json]:
         if len(parts) == 1 and type(parts[0]) is str and not parts[0].isspace():
             return parts[0]
-        return self._blocks(parts)
+        return self._blocks(parts, role)
 
-    def _blocks(self, parts: list[Any]) -> list[Json]:
+    def _blocks(self, parts: list[Any], role: str) -> list[Json]:
         blocks: list[Json] = []
         for part in parts:
             kind = type(part)
@@ -187,6 +190,8 @@ class AnthropicWriter(Writer):
                 blocks.append({"type": "tool_use", "id": part.id, "name": part.name, "input": self.arguments(part)})
             elif kind is Reasoning:
                 self._write_reasoning(part.text, part.signature, part.at, blocks)
+            elif role == "assistant":
+                self.block("unsupported_content", part.at, "media in the model's turn")
             elif source := self._source(part):
                 self.note_labels(part, name_kept=part.kind == "document")
                 titled = {"title": part.name} if part.name and part.kind == "document" else {}

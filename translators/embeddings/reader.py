@@ -1,7 +1,5 @@
 """A provider's request for embeddings -> the canonical one."""
 
-from collections.abc import Set
-
 from wireshift.schemas.embeddings import EmbeddingProvider, EmbeddingRequest, Input
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.request_options import RequestLimits
@@ -32,9 +30,9 @@ class EmbeddingReader:
             maybe(body, "model", str, ROOT), self._inputs(body), self._parameters(body, {"model", "input"}, ROOT)
         )
 
-    def _parameters(self, node: Json, known: Set[str], at: Place) -> dict[str, Given]:
+    def _parameters(self, node: Json, known: set[str], at: Place) -> dict[str, Given]:
         names = READ[self._source]
-        self._report.rest(node, known | names.keys(), at)
+        self._report.rest(node, known.union(names), at)
         return {
             name: Given(checked(value, PARAMETERS[name].kind, (at, key)), (at, key))
             for key, name in names.items()

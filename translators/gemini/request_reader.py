@@ -1,6 +1,6 @@
 """Gemini request -> canonical request."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from wireshift.schemas.events import Issuer, Signature
 from wireshift.schemas.protocols import GEMINI, Json
@@ -25,30 +25,20 @@ from wireshift.translators.gemini.request_keys import camel_keys, listed, sectio
 from wireshift.translators.gemini.request_schema import to_json_schema
 from wireshift.translators.requests.efforts import GEMINI_LEVELS
 from wireshift.translators.requests.envelope import check_count, check_size, json_text
-from wireshift.translators.requests.fields import checked, maybe, need, wrong_shape
+from wireshift.translators.requests.fields import checked, maybe, need
 from wireshift.translators.requests.media import kind_of, mime_by_name, standard_base64
-from wireshift.translators.requests.reader import Reader
+from wireshift.translators.requests.reader import Reader, Sections
 from wireshift.translators.signatures import from_gemini
 
 CHOICE_MODES: dict[str, ChoiceMode] = {"AUTO": "auto", "VALIDATED": "auto", "NONE": "none", "ANY": "required"}
 PROVIDER_PARTS = ("executableCode", "codeExecutionResult", "toolCall", "toolResponse")
 """Traces of tools that Google ran."""
 
-_TOP = frozenset(("model", "contents", "systemInstruction", "tools", "toolConfig", "generationConfig"))
-_CONFIG = frozenset(
-    (
-        "thinkingConfig",
-        "responseModalities",
-        "responseMimeType",
-        "responseSchema",
-        "responseJsonSchema",
-        "responseFormat",
-    )
-)
+_OUTPUT = frozenset(("responseMimeType", "responseSchema", "responseJsonSchema", "responseFormat"))
 _CONTENT = frozenset(("role", "parts"))
 _TEXT = frozenset(("text", "thought", "thoughtSignature"))
 _CALL_PART = frozenset(("functionCall", "thoughtSignature"))
-_RESULT_PART = frozenset(("functionResponse",))
+_USUAL_PART = _TEXT | {"functionCall", "functionResponse"}
 _CALL = frozenset(("id", "name", "args"))
 _RESULT = frozenset(("id", "name", "response", "parts"))
 _DECLARATION = frozenset(("name", "description", "parameters", "parametersJsonSchema"))
@@ -61,35 +51,41 @@ class GeminiReader(Reader):
 
     def read(self, body: Json) -> Request:
         body = camel_keys(body)
-        if not isinstance(contents := body.get("contents"), list | dict):
-            raise wrong_shape(contents, list, (ROOT, "contents"))
-        check_count(contents, "messages", self.limits, (ROOT, "contents"))
-        self.request.model = (maybe(body, "model", str, ROOT) or "").removeprefix("models/")
-        self.read_top(body, _TOP)
-        if config := section(body, "generationConfig", ROOT):
-            self._read_config(config, (ROOT, "generationConfig"))
-        if "tools" in body:
-            self._read_tools(body)
-        if config := section(body, "toolConfig", ROOT):
-            self._read_choice(config, (ROOT, "toolConfig"))
-        if system := section(body, "systemInstruction", ROOT):
-            at = (ROOT, "systemInstruction")
-            self.request.turns.append(Turn("system", self.plain_content(system, at), at))
-        self._read_contents(body)
+        if not isinstance(body.get("contents"), dict):
+            self.messages(body, "contents")
+        self.read_fields(body, "", self.sections, ROOT)
+        for content, at in listed(body, "contents", ROOT):
+            if not _CONTENT.issuperset(content):
+                self.report.rest(content, _CONTENT, at)
+            role = content.get("role")
+            if role == "model":
+                self._read_parts(content, at, self.answer(at), role)
+            elif role in ("user", None, "", "function", "tool"):
+                self.add_user_turn(self._read_parts(content, at, [], "user"), at)
+            else:
+                self.unknown_value(need(content, "role", str, at), (at, "role"))
         return self.request
+
+    def _read_model(self, body: Json, key: str, at: Place) -> None:
+        self.request.model = need(body, key, str, at).removeprefix("models/")
+
+    def _read_system(self, body: Json, key: str, at: Place) -> None:
+        self.request.turns.append(Turn("system", self.plain_content(need(body, key, dict, at), (at, key)), (at, key)))
 
     # Options
 
-    def _read_config(self, config: Json, at: Place) -> None:
-        self.read_parameters(config, "generationConfig", _CONFIG, at)
-        self.check_modalities(config.get("responseModalities"), (at, "responseModalities"))
-        if thinking := section(config, "thinkingConfig", at):
-            self._read_thinking(thinking, (at, "thinkingConfig"))
+    def _read_config(self, body: Json, key: str, at: Place) -> None:
+        config, at = section(body, key, at), (at, key)
+        self.read_fields(config, key, self._config_sections, at)
+        if not _OUTPUT.isdisjoint(config):
+            self._read_output(config, at)
+
+    def _read_output(self, config: Json, at: Place) -> None:
         mime_at: Place = (at, "responseMimeType")
         mime = maybe(config, "responseMimeType", str, at)
         schema, schema_at = self._schema(config, "responseSchema", "responseJsonSchema", at)
         if form := section(config, "responseFormat", at):
-            self.check_modalities([key for key, value in form.items() if value], (at, "responseFormat"))
+            self.read_modalities({"responseFormat": [key for key in form if form[key]]}, "responseFormat", at)
             text, text_at = section(form, "text", (at, "responseFormat")), (at, "responseFormat", "text")
             self.report.rest(text, {"mimeType", "schema"}, text_at)
             mime, mime_at = maybe(text, "mimeType", str, text_at), (text_at, "mimeType")
@@ -100,7 +96,8 @@ class GeminiReader(Reader):
         elif mime and (schema or mime != "text/plain"):
             self.report.block("lossy_conversion_blocked", mime_at, f"{self.report.target} has no such kind of output")
 
-    def _read_thinking(self, config: Json, at: Place) -> None:
+    def _read_thinking(self, node: Json, key: str, at: Place) -> None:
+        config, at = section(node, key, at), (at, key)
         self.report.rest(config, {"thinkingLevel", "thinkingBudget", "includeThoughts"}, at)
         level = maybe(config, "thinkingLevel", str, at)
         if level is not None and level.lower() in GEMINI_LEVELS:
@@ -121,8 +118,8 @@ class GeminiReader(Reader):
             self.report.note((at, own_key), f"{json_key} is written in its place")
         return schema, (at, json_key)
 
-    def _read_tools(self, body: Json) -> None:
-        for group, group_at in listed(body, "tools", ROOT):
+    def _read_tools(self, body: Json, tools_key: str, body_at: Place) -> None:
+        for group, group_at in listed(body, tools_key, body_at):
             group = camel_keys(group)
             for key, value in group.items():
                 if key != "functionDeclarations" and value is not None:
@@ -136,7 +133,8 @@ class GeminiReader(Reader):
                 schema, schema_at = self._schema(function, "parameters", "parametersJsonSchema", at)
                 self.request.tools.append(Tool(name, description, schema, None, at, schema_at))
 
-    def _read_choice(self, config: Json, config_at: Place) -> None:
+    def _read_choice(self, body: Json, key: str, at: Place) -> None:
+        config, config_at = section(body, key, at), (at, key)
         self.report.rest(config, {"functionCallingConfig"}, config_at)
         calling, at = section(config, "functionCallingConfig", config_at), (config_at, "functionCallingConfig")
         self.report.rest(calling, {"mode", "allowedFunctionNames"}, at)
@@ -151,91 +149,92 @@ class GeminiReader(Reader):
         elif names:
             self.request.choice = ToolChoice("required", names, at)
 
-    # Contents
+    sections: ClassVar[Sections] = {
+        "model": _read_model,
+        "contents": None,
+        "systemInstruction": _read_system,
+        "generationConfig": _read_config,
+        "tools": _read_tools,
+        "toolConfig": _read_choice,
+    }
+    _config_sections: ClassVar[Sections] = {
+        "thinkingConfig": _read_thinking,
+        "responseModalities": Reader.read_modalities,
+        **dict.fromkeys(_OUTPUT),
+    }
 
-    def _read_contents(self, body: Json) -> None:
-        turns = self.request.turns
-        for content, at in listed(body, "contents", ROOT):
-            self.report.rest(content, _CONTENT, at)
-            role = content.get("role")
-            if role == "model":
-                if not turns or turns[-1].role != "assistant":  # a client may keep each chunk of a stream
-                    turns.append(Turn("assistant", [], at))
-                self._read_answer(content, at, turns[-1].parts)
-            elif role in ("user", None, "", "function", "tool"):
-                self.add_user_turn(self._user_parts(content, at), at)
-            else:
-                self.unknown_value(need(content, "role", str, at), (at, "role"))
+    # Contents
 
     def plain_content(self, content: Json, at: Place) -> list[Any]:
         """A content of text and media alone."""
         self.report.rest(content, _CONTENT, at)
-        return self._plain_parts(content, at)
+        return self._read_parts(content, at, [], "")
 
-    def _plain_parts(self, node: Json, at: Place) -> list[Any]:
-        parts: list[Any] = []
-        for part, part_at in listed(node, "parts", at):
-            self._read_plain(camel_keys(part), part_at, parts)
-        return parts
-
-    def _user_parts(self, content: Json, content_at: Place) -> list[Any]:
-        parts: list[Any] = []
+    def _read_parts(self, content: Json, content_at: Place, parts: list[Any], role: str) -> list[Any]:
         for part, at in listed(content, "parts", content_at):
-            part = camel_keys(part)
-            if part.get("functionResponse") is None:
-                self._read_plain(part, at, parts)
-            else:
-                self.report.rest(part, _RESULT_PART, at)
+            if len(part) == 1 and type(text := part.get("text")) is str:
+                if text:
+                    parts.append(text)
+                continue
+            if not _USUAL_PART.issuperset(part):
+                part = camel_keys(part)
+            if role == "user" and part.get("functionResponse") is not None:
+                if len(part) > 1:
+                    self.report.rest(part, {"functionResponse"}, at)
                 parts.append(self._result(need(part, "functionResponse", dict, at), (at, "functionResponse")))
+            elif role != "model":
+                self._read_plain(part, at, parts)
+            elif part.get("functionCall") is not None:
+                self._read_call(part, at, parts)
+            else:
+                self._read_utterance(part, at, parts)
         return parts
 
     def _result(self, response: Json, at: Place) -> ToolResult:
-        self.report.rest(response, _RESULT, at)
-        value: object = maybe(response, "response", dict, at)
-        failed = None
-        if isinstance(value, dict):
-            if value.get("error"):
-                failed = (at, "response", "error")
-            if len(value) == 1 and (failed or "output" in value):
+        if not _RESULT.issuperset(response):
+            self.report.rest(response, _RESULT, at)
+        result = ToolResult(maybe(response, "id", str, at) or "", need(response, "name", str, at), [], at)
+        value: Any = maybe(response, "response", dict, at)
+        if value is not None:
+            if value.get("error") not in (None, False):
+                result.failed = (at, "response", "error")
+            if len(value) == 1 and (result.failed or "output" in value):
                 (value,) = value.values()
-        elif value is None:
-            value = ""
-        text = value if isinstance(value, str) else json_text(value, "message_bytes", self.limits, (at, "response"))
-        parts: list[Any] = [text] if text else []
+            if type(value) is not str:
+                value = json_text(value, "message_bytes", self.limits, (at, "response"))
+            if value:
+                result.parts.append(value)
         if "parts" in response:
-            parts += self._plain_parts(response, at)
-        return ToolResult(maybe(response, "id", str, at) or "", need(response, "name", str, at), parts, at, failed)
+            self._read_parts(response, at, result.parts, "")
+        return result
 
-    def _read_answer(self, content: Json, content_at: Place, parts: list[Any]) -> None:
-        for part, at in listed(content, "parts", content_at):
-            part = camel_keys(part)
-            if part.get("functionCall") is not None:
-                self.report.rest(part, _CALL_PART, at)
-                parts.append(self._call(part, at, parts))
-            elif part.get("thought"):
-                self.report.rest(part, _TEXT, at)
-                text, signature = maybe(part, "text", str, at) or "", self._signature(part, "gemini-thought", at)
-                last = parts[-1] if parts else None
-                if not text and type(last) is Reasoning and last.signature is None:
-                    last.signature = signature  # another provider's signature follows its text
-                elif text or signature:
-                    parts.append(Reasoning(text, signature, at))
-            elif "text" not in part and any(part.get(key) is not None for key in PROVIDER_PARTS):
-                self.provider_trace(at)
-            else:
-                if "thoughtSignature" in part and (signature := self._signature(part, "gemini-text", at)):
-                    parts.append(Reasoning("", signature, (at, "thoughtSignature")))
-                self._read_plain(part, at, parts)
-
-    def _call(self, part: Json, part_at: Place, parts: list[Any]) -> ToolCall:
+    def _read_call(self, part: Json, part_at: Place, parts: list[Any]) -> None:
         call, at = need(part, "functionCall", dict, part_at), (part_at, "functionCall")
-        self.report.rest(call, _CALL, at)
+        if not (_CALL_PART.issuperset(part) and _CALL.issuperset(call)):
+            self.report.rest(part, _CALL_PART, part_at)
+            self.report.rest(call, _CALL, at)
         signature = self._signature(part, "gemini-call", part_at)
         if signature and signature.issuer != "gemini-call":
             parts.append(Reasoning("", signature, (part_at, "thoughtSignature")))
             signature = None
         call_id, name = maybe(call, "id", str, at) or "", need(call, "name", str, at)
-        return ToolCall(call_id, name, "", maybe(call, "args", dict, at) or {}, at, signature)
+        parts.append(ToolCall(call_id, name, "", maybe(call, "args", dict, at) or {}, at, signature))
+
+    def _read_utterance(self, part: Json, at: Place, parts: list[Any]) -> None:
+        if part.get("thought"):
+            self.report.rest(part, _TEXT, at)
+            text, signature = maybe(part, "text", str, at) or "", self._signature(part, "gemini-thought", at)
+            last = parts[-1] if parts else None
+            if not text and type(last) is Reasoning and last.signature is None:
+                last.signature = signature  # another provider's signature follows its text
+            elif text or signature:
+                parts.append(Reasoning(text, signature, at))
+        elif "text" not in part and any(map(part.get, PROVIDER_PARTS)):
+            self.provider_trace(at)
+        else:
+            if signature := self._signature(part, "gemini-text", at):
+                parts.append(Reasoning("", signature, (at, "thoughtSignature")))
+            self._read_plain(part, at, parts)
 
     def _signature(self, part: Json, native: Issuer, at: Place) -> Signature | None:
         value = maybe(part, "thoughtSignature", str, at)
@@ -247,11 +246,12 @@ class GeminiReader(Reader):
             if text:
                 parts.append(text)
             return
-        kinds = [key for key, value in part.items() if value is not None and key not in _TEXT]
-        if key := next((key for key in ("inlineData", "fileData") if key in kinds), None):
-            self.report.rest(part, _TEXT | {key}, at)
-            parts.append(self._media(section(part, key, at), key, at))
-        elif kinds:
+        for key in ("inlineData", "fileData"):
+            if part.get(key) is not None:
+                self.report.rest(part, {key, "thought", "thoughtSignature"}, at)
+                parts.append(self._media(section(part, key, at), key, at))
+                return
+        if kinds := [key for key, value in part.items() if value is not None and key not in _TEXT]:
             self.unknown_content(kinds[0], at)
 
     def _media(self, blob: Json, key: str, part_at: Place) -> Media:

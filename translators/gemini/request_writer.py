@@ -27,7 +27,8 @@ class GeminiWriter(Writer):
         body: Json = {"contents": self._contents(turns)}
         if system:
             body["systemInstruction"] = {"parts": [{"text": text} for text in system]}
-        self._write_tools(body)
+        if self.has_tool_options():
+            self._write_tools(body)
         self.take("stream")  # like the model, it belongs in the URL
         self.write_parameters(body)
         if request.output:

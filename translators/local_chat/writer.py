@@ -121,7 +121,7 @@ class LocalWriter(Writer):
         messages = []
         for result in turn.parts:
             if result.failed:
-                self.note(result.failed, "the mark of a failed result; its content is kept")
+                self.note_failure(result.failed)
             content = BLANK_LINE.join(self.without_media(self._with_documents_read(result.parts), "a tool result"))
             messages.append({"role": "tool", "tool_call_id": result.id, "name": result.name, "content": content})
         return messages

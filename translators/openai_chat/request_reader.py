@@ -1,6 +1,6 @@
 """Chat request -> canonical request."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from wireshift.schemas.protocols import CHAT, Json
 from wireshift.schemas.requests import (
@@ -12,37 +12,26 @@ from wireshift.schemas.requests import (
     Place,
     Reasoning,
     Request,
-    Role,
     ToolCall,
     ToolResult,
     Turn,
     WebSearch,
 )
 from wireshift.translators.requests.envelope import check_count
-from wireshift.translators.requests.fields import maybe, need, objects
+from wireshift.translators.requests.fields import maybe, need, objects, wrong_shape
 from wireshift.translators.requests.media import MIME_BY_SUFFIX, from_url
 from wireshift.translators.requests.openai_reader import OpenAIReader
+from wireshift.translators.requests.reader import Sections
 from wireshift.translators.signatures import from_gemini, unmark
 
-_TOP = frozenset(
-    ("model", "messages", "tools", "tool_choice", "functions", "function_call", "web_search_options", "modalities")
-) | {"response_format", "reasoning_effort", "reasoning", "stream_options"}
 _MESSAGE = frozenset(("role", "content"))
-_ASSISTANT = _MESSAGE | {
-    "tool_calls",
-    "function_call",
-    "refusal",
-    "reasoning_content",
-    "reasoning",
-    "reasoning_details",
-}
 _PLAIN_ASSISTANT = _MESSAGE | {"tool_calls"}
+_REASONING = frozenset(("reasoning_content", "reasoning", "reasoning_details"))
+_ASSISTANT = _PLAIN_ASSISTANT | _REASONING | {"function_call", "refusal"}
 _RESULT = _MESSAGE | {"tool_call_id", "name", "is_error"}
 _CALL = frozenset(("id", "type", "function", "index", "extra_content"))
 _FUNCTION = frozenset(("name", "arguments"))
-_TEXT = frozenset(("type", "text"))
 
-_SPEAKERS: dict[str, Role] = {"user": "user", "system": "system", "developer": "developer"}
 _LINKS: dict[str, MediaKind] = {"image_url": "image", "video_url": "video", "document_url": "document"}
 
 
@@ -50,98 +39,120 @@ class ChatReader(OpenAIReader):
     protocol = CHAT
 
     def details(self, node: Json, kind: str, at: Place) -> tuple[Json, Place]:
-        self.report.rest(node, {"type", kind}, at)
-        return need(node, kind, dict, at), (at, kind)
+        details = need(node, kind, dict, at)
+        if len(node) > 1 + ("type" in node):
+            self.report.rest(node, {"type", kind}, at)
+        return details, (at, kind)
 
     def read(self, body: Json) -> Request:
-        check_count(need(body, "messages", list, ROOT), "messages", self.limits, (ROOT, "messages"))
-        self.request.model = maybe(body, "model", str, ROOT)
-        self.read_top(body, _TOP)
-        self.check_modalities(body.get("modalities"), (ROOT, "modalities"))
-        self._read_tools(body)
-        self.read_format(body, "response_format", ROOT)
-        self.read_reasoning(body)
-        if (effort := maybe(body, "reasoning_effort", str, ROOT)) is not None:
-            self.thinking.effort = Given(effort, (ROOT, "reasoning_effort"))
-        self._read_messages(body)
+        messages = self.messages(body, "messages")
+        self.read_fields(body, "", self.sections, ROOT)
+        turns = self.request.turns
+        for index, message in enumerate(messages):
+            at = (ROOT, "messages", index)
+            if not isinstance(message, dict):
+                raise wrong_shape(message, dict, at)
+            role, content = message.get("role"), message.get("content")
+            parts = [content] if type(content) is str and content else self._content(message, at)
+            if role == "assistant":
+                if len(message) > 2 or content is None:
+                    self._read_answer(message, at, parts)
+                turns.append(Turn("assistant", parts, at))
+            elif role == "tool" and len(message) == 3 and parts and type(call_id := message.get("tool_call_id")) is str:
+                turns.append(Turn("tool", [ToolResult(call_id, "", parts, at)], at))
+            elif role in ("user", "system", "developer"):
+                if len(message) > 2 or content is None:
+                    self.report.rest(message, _MESSAGE, at)
+                turns.append(Turn(role, parts, at))
+            elif role in ("tool", "function"):
+                turns.append(Turn("tool", [self._result(message, parts, at)], at))
+            else:
+                self.unknown_value(need(message, "role", str, at), (at, "role"))
         return self.request
 
-    def _read_tools(self, body: Json) -> None:
-        if "tools" in body:
-            check_count(body["tools"], "tools", self.limits, (ROOT, "tools"))
-            for tool, at in objects(body, "tools", ROOT):
-                kind = maybe(tool, "type", str, at) or "function"
-                if kind == "function":
-                    self.read_function(*self.details(tool, kind, at))
-                else:
-                    self.request.builtin_tools.append(BuiltinTool(kind, tool, at))
-        if "functions" in body:
-            for function, at in objects(body, "functions", ROOT):
-                self.read_function(function, at)
-            self.read_choice(body, "function_call")
-        self.read_choice(body, "tool_choice")
-        if (search := maybe(body, "web_search_options", dict, ROOT)) is not None:
-            self._read_search(search, (ROOT, "web_search_options"))
+    def _read_tools(self, body: Json, key: str, at: Place) -> None:
+        check_count(body[key], "tools", self.limits, (at, key))
+        for tool, tool_at in objects(body, key, at):
+            if key == "functions":
+                self.read_function(tool, tool_at)
+            elif tool.get("type") in ("function", None):
+                self.read_function(*self.details(tool, "function", tool_at))
+            else:
+                self.request.builtin_tools.append(BuiltinTool(need(tool, "type", str, tool_at), tool, tool_at))
 
-    def _read_search(self, options: Json, at: Place) -> None:
+    def _read_search(self, body: Json, key: str, at: Place) -> None:
+        options, at = need(body, key, dict, at), (at, key)
         self.report.rest(options, {"user_location"}, at)
         search = WebSearch()
         if location := maybe(options, "user_location", dict, at):
             place = (at, "user_location")
             search.location = Given({"type": "approximate", **need(location, "approximate", dict, place)}, place)
-        self.request.builtin_tools.append(BuiltinTool("web_search_options", options, at, search))
+        self.request.builtin_tools.append(BuiltinTool(key, options, at, search))
 
-    def _read_messages(self, body: Json) -> None:
-        turns, rest = self.request.turns, self.report.rest
-        for message, at in objects(body, "messages", ROOT):
-            role = need(message, "role", str, at)
-            if role == "assistant":
-                turns.append(Turn("assistant", self._assistant(message, at), at))
-            elif role in _SPEAKERS:
-                rest(message, _MESSAGE, at)
-                turns.append(Turn(_SPEAKERS[role], self._content(message, at), at))
-            elif role in ("tool", "function"):
-                rest(message, _RESULT, at)
-                result = ToolResult("", "", self._content(message, at), at)
-                if role == "tool":
-                    result.id = need(message, "tool_call_id", str, at)
-                else:
-                    result.name = need(message, "name", str, at)
-                if "is_error" in message and maybe(message, "is_error", bool, at):
-                    result.failed = (at, "is_error")
-                turns.append(Turn("tool", [result], at))
-            else:
-                self.unknown_value(role, (at, "role"))
+    def _read_effort(self, body: Json, key: str, at: Place) -> None:
+        self.thinking.effort = Given(need(body, key, str, at), (at, key))
 
-    def _assistant(self, message: Json, at: Place) -> list[Any]:
-        parts = self._content(message, at)
-        if not message.keys() <= _PLAIN_ASSISTANT:
+    sections: ClassVar[Sections] = {
+        "model": OpenAIReader.read_model,
+        "messages": None,
+        "tools": _read_tools,
+        "functions": _read_tools,
+        "tool_choice": OpenAIReader.read_choice,
+        "function_call": OpenAIReader.read_choice,
+        "web_search_options": _read_search,
+        "modalities": OpenAIReader.read_modalities,
+        "response_format": OpenAIReader.read_format,
+        "reasoning": OpenAIReader.read_reasoning,
+        "reasoning_effort": _read_effort,
+        "stream_options": None,
+    }
+
+    def _result(self, message: Json, parts: list[Any], at: Place) -> ToolResult:
+        self.report.rest(message, _RESULT, at)
+        failed = (at, "is_error") if maybe(message, "is_error", bool, at) else None
+        if message["role"] == "tool":
+            return ToolResult(need(message, "tool_call_id", str, at), "", parts, at, failed)
+        return ToolResult("", need(message, "name", str, at), parts, at, failed)
+
+    def _read_answer(self, message: Json, at: Place, parts: list[Any]) -> None:
+        if not _PLAIN_ASSISTANT.issuperset(message):
             self.report.rest(message, _ASSISTANT, at)
-            parts[:0] = self._reasoning(message, at)
-            if refusal := maybe(message, "refusal", str, at):
-                parts.append(refusal)
-            if function := maybe(message, "function_call", dict, at):
-                parts.append(self._call("", function, at, "function_call"))
-        if "tool_calls" in message:
-            for call, call_at in objects(message, "tool_calls", at):
-                if call.get("type") not in ("function", None):
-                    self.unknown_content(need(call, "type", str, call_at), call_at)
-                    continue
-                self.report.rest(call, _CALL, call_at)
-                call_id = maybe(call, "id", str, call_at) or ""
-                part = self._call(call_id, need(call, "function", dict, call_at), call_at, "function")
-                if "extra_content" in call:
-                    self._sign(part, maybe(call, "extra_content", dict, call_at) or {}, (call_at, "extra_content"))
-                parts.append(part)
-        return parts
+            if not _REASONING.isdisjoint(message):
+                parts[:0] = self._reasoning(message, at)
+            if message.get("refusal"):
+                parts.append(need(message, "refusal", str, at))
+            if message.get("function_call"):
+                parts.append(self._call({"function": need(message, "function_call", dict, at)}, (at, "function_call")))
+        for call, call_at in objects(message, "tool_calls", at):
+            function = call.get("function")
+            if (
+                len(call) == 3
+                and type(function) is dict
+                and len(function) == 2
+                and call.get("type") == "function"
+                and type(call_id := call.get("id")) is str
+                and type(name := function.get("name")) is str
+                and type(arguments := function.get("arguments")) is str
+            ):
+                parts.append(ToolCall(call_id, name, arguments, None, call_at))
+            elif call.get("type") in ("function", None):
+                parts.append(self._call(call, call_at))
+            else:
+                self.unknown_content(need(call, "type", str, call_at), call_at)
 
-    def _call(self, call_id: str, function: Json, call_at: Place, key: str) -> ToolCall:
-        at = (call_at, key)
+    def _call(self, entry: Json, entry_at: Place) -> ToolCall:
+        self.report.rest(entry, _CALL, entry_at)
+        function = need(entry, "function", dict, entry_at)
+        at = entry_at if entry_at[-1] == "function_call" else (entry_at, "function")
         self.report.rest(function, _FUNCTION, at)
-        name, arguments = need(function, "name", str, at), function.get("arguments")
-        if isinstance(arguments, dict):  # as local servers and chat templates have them
-            return ToolCall(call_id, name, "", arguments, call_at)
-        return ToolCall(call_id, name, maybe(function, "arguments", str, at) or "", None, call_at)
+        call = ToolCall(maybe(entry, "id", str, entry_at) or "", need(function, "name", str, at), "", None, entry_at)
+        if isinstance(function.get("arguments"), dict):  # as local servers and chat templates have them
+            call.object = function["arguments"]
+        else:
+            call.text = maybe(function, "arguments", str, at) or ""
+        if extra := maybe(entry, "extra_content", dict, entry_at):
+            self._sign(call, extra, (entry_at, "extra_content"))
+        return call
 
     def _sign(self, call: ToolCall, extra: Json, at: Place) -> None:
         self.report.rest(extra, {"google"}, at)
@@ -158,21 +169,23 @@ class ChatReader(OpenAIReader):
             signature = unmark(value, "chat", maybe(detail, "format", str, detail_at) or "") if value else None
             parts.append(Reasoning(text, signature, detail_at))
         key = "reasoning_content" if message.get("reasoning_content") else "reasoning"
-        if (text := maybe(message, key, str, at)) and not any(part.text for part in parts):
-            parts.insert(0, Reasoning(text, None, (at, key)))
+        if (whole := maybe(message, key, str, at)) and not any(part.text for part in parts):
+            parts.insert(0, Reasoning(whole, None, (at, key)))
         return parts
 
-    def _content(self, message: Json, at: Place) -> list[Any]:
-        content = message.get("content")
-        if isinstance(content, str):
-            return [content] if content else []
-        if content is None:
-            return []
-        return [read for part, part_at in objects(message, "content", at) if (read := self._part(part, part_at))]
+    def _content(self, message: Json, message_at: Place) -> list[Any]:
+        parts: list[Any] = []
+        if message.get("content") not in ("", None):
+            for part, at in objects(message, "content", message_at):
+                if len(part) == 2 and type(text := part.get("text")) is str and part.get("type") == "text":
+                    parts += [text] if text else ()
+                elif read := self._part(part, at):
+                    parts.append(read)
+        return parts
 
     def _part(self, part: Json, at: Place) -> str | Media | None:
         kind = need(part, "type", str, at)
-        self.report.rest(part, _TEXT if kind == "text" else {"type", kind}, at)
+        self.report.rest(part, {"type", kind}, at)
         if kind in ("text", "refusal"):
             return need(part, kind, str, at)
         if kind in _LINKS:

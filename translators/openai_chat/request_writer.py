@@ -30,7 +30,8 @@ class ChatWriter(OpenAIWriter):
     def write(self) -> Json:
         request = self.request
         body: Json = {"model": required_model(request.model, self.report), "messages": self._messages()}
-        self.write_tools(body)
+        if self.has_tool_options():
+            self.write_tools(body)
         if request.output:
             body["response_format"] = self.output_format(request.output)
         if request.thinking:
@@ -77,7 +78,10 @@ class ChatWriter(OpenAIWriter):
         return self.nonempty(messages)
 
     def _result(self, result: ToolResult, displaced: list[Any]) -> Json:
-        self.note_failure(result)
+        if result.failed:
+            self.note_failure(result.failed)
+        if len(result.parts) == 1 and type(result.parts[0]) is str:
+            return {"role": "tool", "tool_call_id": result.id, "content": result.parts[0]}
         texts = []
         for part in result.parts:
             if isinstance(part, str):

@@ -1,6 +1,6 @@
 """Responses request -> canonical request."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from wireshift.schemas.events import Signature
 from wireshift.schemas.protocols import RESPONSES, Json
@@ -12,16 +12,16 @@ from wireshift.schemas.requests import (
     Place,
     Reasoning,
     Request,
-    Role,
     ToolCall,
     ToolResult,
     Turn,
     WebSearch,
 )
 from wireshift.translators.requests.envelope import check_count, exceeded
-from wireshift.translators.requests.fields import checked, maybe, need, objects
+from wireshift.translators.requests.fields import checked, maybe, need, objects, wrong_shape
 from wireshift.translators.requests.media import from_url
 from wireshift.translators.requests.openai_reader import OpenAIReader
+from wireshift.translators.requests.reader import Sections
 from wireshift.translators.signatures import unmark
 
 PROVIDER_ITEMS = frozenset(
@@ -29,53 +29,59 @@ PROVIDER_ITEMS = frozenset(
 )
 """Traces of tools that OpenAI ran."""
 
-_TOP = frozenset(
-    ("model", "input", "instructions", "tools", "tool_choice", "text", "reasoning", "include", "stream_options")
-)
 _ITEM = frozenset(("type", "id", "status"))
 _MESSAGE = _ITEM | {"role", "content"}
 _CALL = _ITEM | {"call_id", "name", "arguments"}
 _OUTPUT = _ITEM | {"call_id", "name", "output"}
 _REASONING = _ITEM | {"summary", "content", "encrypted_content"}
 _TEXT = frozenset(("type", "text", "annotations", "logprobs"))
-_FORMAT = frozenset(("format",))
-
-_SPEAKERS: dict[str, Role] = {"user": "user", "system": "system", "developer": "developer"}
 
 
 class ResponsesReader(OpenAIReader):
     protocol = RESPONSES
 
     def read(self, body: Json) -> Request:
-        self.request.model = maybe(body, "model", str, ROOT)
-        self.read_top(body, _TOP)
-        for index, name in enumerate(checked(body.get("include") or [], list, (ROOT, "include"))):
-            if name != "reasoning.encrypted_content":
-                self.report.note((ROOT, "include", index), f"{self.report.target} cannot be asked to include this")
-        if text := maybe(body, "text", dict, ROOT):
-            self.read_parameters(text, "text", _FORMAT, (ROOT, "text"))
-            self.read_format(text, "format", (ROOT, "text"))
-        self._read_tools(body)
-        self.read_reasoning(body)
-        if instructions := maybe(body, "instructions", str, ROOT):
-            self.request.turns.append(Turn("system", [instructions], (ROOT, "instructions")))
-        if isinstance(body.get("input"), str):
-            self.request.turns.append(Turn("user", self._content(body, "input", ROOT), (ROOT, "input")))
-        elif "input" in body or not self.report.blocked:  # a stored prompt needs no input
-            need(body, "input", list, ROOT)
-            self._read_items(body)
+        self.read_fields(body, "", self.sections, ROOT)
+        turns, items = self.request.turns, body.get("input")
+        if isinstance(items, str):
+            turns.append(Turn("user", [items] if items else [], (ROOT, "input")))
+        elif items is not None or not self.report.blocked:  # a stored prompt needs no input
+            self._read_items(need(body, "input", list, ROOT))
         return self.request
 
-    def _read_tools(self, body: Json) -> None:
-        check_count(body.get("tools"), "tools", self.limits, (ROOT, "tools"))
-        for tool, at in objects(body, "tools", ROOT):
+    def _read_instructions(self, body: Json, key: str, at: Place) -> None:
+        if instructions := need(body, key, str, at):
+            self.request.turns.append(Turn("system", [instructions], (at, key)))
+
+    def _read_include(self, body: Json, key: str, at: Place) -> None:
+        for index, name in enumerate(need(body, key, list, at)):
+            if name != "reasoning.encrypted_content":
+                self.report.note((at, key, index), f"{self.report.target} cannot be asked to include this")
+
+    def _read_text(self, body: Json, key: str, at: Place) -> None:
+        self.read_fields(need(body, key, dict, at), key, {"format": OpenAIReader.read_format}, (at, key))
+
+    def _read_tools(self, body: Json, key: str, body_at: Place) -> None:
+        check_count(body[key], "tools", self.limits, (body_at, key))
+        for tool, at in objects(body, key, body_at):
             kind = need(tool, "type", str, at)
             if kind == "function":
                 self.read_function(tool, at)
             else:
                 search = self._search(tool, at) if kind.startswith("web_search") else None
                 self.request.builtin_tools.append(BuiltinTool(kind, tool, at, search))
-        self.read_choice(body, "tool_choice")
+
+    sections: ClassVar[Sections] = {
+        "model": OpenAIReader.read_model,
+        "input": None,
+        "instructions": _read_instructions,
+        "include": _read_include,
+        "text": _read_text,
+        "tools": _read_tools,
+        "tool_choice": OpenAIReader.read_choice,
+        "reasoning": OpenAIReader.read_reasoning,
+        "stream_options": None,
+    }
 
     def _search(self, tool: Json, at: Place) -> WebSearch | None:
         if tool.get("external_web_access") is False:
@@ -95,43 +101,39 @@ class ResponsesReader(OpenAIReader):
             search.location = Given({"type": "approximate", **location}, (at, "user_location"))
         return search
 
-    def _read_items(self, body: Json) -> None:
-        turns, rest = self.request.turns, self.report.rest
-        answer: list[Any] | None = None  # the parts of the model's turn, which spans items
-        for item, at in objects(body, "input", ROOT):
+    def _read_items(self, items: list[Any]) -> None:
+        turns, most = self.request.turns, self.limits.messages
+        for index, item in enumerate(items):
+            at = (ROOT, "input", index)
+            if not isinstance(item, dict):
+                raise wrong_shape(item, dict, at)
             kind = item.get("type")
-            parts: list[Any]
             if kind == "function_call":
-                rest(item, _CALL, at)
+                if not _CALL.issuperset(item):
+                    self.report.rest(item, _CALL, at)
                 call_id, name = need(item, "call_id", str, at), need(item, "name", str, at)
-                parts = [ToolCall(call_id, name, need(item, "arguments", str, at), None, at)]
+                self.add_call(ToolCall(call_id, name, need(item, "arguments", str, at), None, at), self.answer(at))
             elif kind == "function_call_output":
-                rest(item, _OUTPUT, at)
+                if not _OUTPUT.issuperset(item):
+                    self.report.rest(item, _OUTPUT, at)
                 result = ToolResult(need(item, "call_id", str, at), "", self._content(item, "output", at), at)
                 turns.append(Turn("tool", [result], at))
-                answer = None
-                continue
             elif kind == "message" or (kind is None and ("role" in item or "id" not in item)):
-                rest(item, _MESSAGE, at)
-                role, parts = need(item, "role", str, at), self._content(item, "content", at)
-                if role != "assistant":
-                    if role in _SPEAKERS:
-                        turns.append(Turn(_SPEAKERS[role], parts, at))
-                    else:
-                        self.unknown_value(role, (at, "role"))
-                    answer = None
-                    continue
+                if not _MESSAGE.issuperset(item):
+                    self.report.rest(item, _MESSAGE, at)
+                role, parts = item.get("role"), self._content(item, "content", at)
+                if role == "assistant":
+                    self.answer(at).extend(parts)
+                elif role in ("user", "system", "developer"):
+                    turns.append(Turn(role, parts, at))
+                else:
+                    self.unknown_value(need(item, "role", str, at), (at, "role"))
             elif kind == "reasoning":
-                parts = self._reasoning(item, at)
+                self._read_reasoning(item, at)
             else:
                 self._other_item(item, at)
-                continue
-            if answer is None:
-                turns.append(Turn("assistant", answer := parts, at))
-            else:
-                self.extend_answer(answer, parts)
-        if len(turns) > self.limits.messages:
-            raise exceeded("messages", self.limits, (ROOT, "input"))
+            if index >= most and len(turns) > most + (turns[0].at == (ROOT, "instructions")):
+                raise exceeded("messages", self.limits, (ROOT, "input"))
 
     def _other_item(self, item: Json, at: Place) -> None:
         kind = maybe(item, "type", str, at) or "item_reference"
@@ -140,7 +142,7 @@ class ResponsesReader(OpenAIReader):
         else:
             self.unknown_content(kind, at)
 
-    def _reasoning(self, item: Json, at: Place) -> list[Any]:
+    def _read_reasoning(self, item: Json, at: Place) -> None:
         self.report.rest(item, _REASONING, at)
         summary, content = self._texts(item, "summary", at), self._texts(item, "content", at)
         signature: Signature | None = None
@@ -150,10 +152,10 @@ class ResponsesReader(OpenAIReader):
             self.report.note((at, "summary"), "the reasoning is kept, and its summary is not")
         if not (summary or content or signature):
             self.report.note(at, "this refers to reasoning that its provider alone holds")
-            return []
+            return
         # A converted response has another provider's whole reasoning in `summary`.
         is_summary = not content and (signature is None or signature.issuer == "openai")
-        return [Reasoning(content or summary, signature, at, is_summary)]
+        self.answer(at).append(Reasoning(content or summary, signature, at, is_summary))
 
     def _texts(self, item: Json, key: str, at: Place) -> str:
         if not item.get(key):
@@ -174,7 +176,7 @@ class ResponsesReader(OpenAIReader):
         kind = need(part, "type", str, at)
         if kind in ("input_text", "output_text"):
             self.report.rest(part, _TEXT, at)
-            for key in ("annotations", "logprobs"):
+            for key in ("annotations", "logprobs") if len(part) > 2 else ():
                 if part.get(key):
                     self.report.note((at, key), f"the {key} of an earlier answer have no place in {self.report.target}")
             return need(part, "text", str, at)

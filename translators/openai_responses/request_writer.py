@@ -24,10 +24,11 @@ class ResponsesWriter(OpenAIWriter):
         request = self.request
         body: Json = {"model": required_model(request.model, self.report)}
         turns = request.turns
-        if len(turns) > 1 and turns[0].role == "system" and [type(part) for part in turns[0].parts] == [str]:
+        if len(turns) > 1 and turns[0].role == "system" and len(first := turns[0].parts) == 1 and type(first[0]) is str:
             body["instructions"] = turns.pop(0).parts[0]
         body["input"] = self._items()
-        self.write_tools(body)
+        if self.has_tool_options():
+            self.write_tools(body)
         if request.output:
             body["text"] = {"format": self.output_format(request.output)}
         if request.thinking and (reasoning := self._reasoning_options(request.thinking)):
@@ -68,7 +69,8 @@ class ResponsesWriter(OpenAIWriter):
                 self._write_answer(turn.parts, items)
             elif turn.role == "tool":
                 for result in turn.parts:
-                    self.note_failure(result)
+                    if result.failed:
+                        self.note_failure(result.failed)
                     output = self._content(result.parts)
                     items.append({"type": "function_call_output", "call_id": result.id, "output": output})
             else:

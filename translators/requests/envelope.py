@@ -1,6 +1,6 @@
 """The limits on a request's size, checked before anything large is built from it."""
 
-from collections.abc import Iterator, Sized
+from collections.abc import Sized
 from gc import get_referents
 from operator import length_hint
 from typing import Any
@@ -49,10 +49,16 @@ def check_whole(body: Sized, limits: RequestLimits) -> None:
         raise refusal("limit_exceeded", ROOT, f"the body is past content_bytes, or nested more than {JSON_DEPTH} deep")
 
 
-def utf8_size(text: str) -> int:
+def _utf8_size(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(len(text[start : start + _SLICE].encode(errors="replace")) for start in range(0, len(text), _SLICE))
+    if len(text) <= _SLICE:
+        return len(text.encode("utf-8", "replace"))
+    return sum(_utf8_size(text[start : start + _SLICE]) for start in range(0, len(text), _SLICE))
+
+
+def _longer(text: str, size: int) -> bool:
+    return 4 * len(text) > size and _utf8_size(text) > size
 
 
 def check_size(value: object, limit: str, limits: RequestLimits, at: Place) -> None:
@@ -60,23 +66,20 @@ def check_size(value: object, limit: str, limits: RequestLimits, at: Place) -> N
         raise refusal("limit_exceeded", at, f"past the limit {limit} = {size}, or nested more than {JSON_DEPTH} deep")
 
 
-def _serialised(values: list[Any], places: list[Place], limit: str, limits: RequestLimits) -> Iterator[bytes]:
-    size = getattr(limits, limit)
-    all_small = not outweighs(values, size)
-    for value, at in zip(values, places, strict=True):
-        if not all_small:
-            check_size(value, limit, limits, at)
-        try:
-            data = _encode(value)
-        except (TypeError, ValueError):
-            raise refusal("invalid_request", at, "holds what JSON cannot, such as half a surrogate pair") from None
-        if len(data) > size:
-            raise exceeded(limit, limits, at)
-        yield data
+def _serialised(value: object, limit: str, limits: RequestLimits, at: Place, weighed: bool) -> bytes:
+    if not weighed:
+        check_size(value, limit, limits, at)
+    try:
+        data = _encode(value)
+    except (TypeError, ValueError):
+        raise refusal("invalid_request", at, "holds what JSON cannot, such as half a surrogate pair") from None
+    if len(data) > getattr(limits, limit):
+        raise exceeded(limit, limits, at)
+    return data
 
 
 def json_text(value: object, limit: str, limits: RequestLimits, at: Place) -> str:
-    return next(_serialised([value], [at], limit, limits)).decode()
+    return _serialised(value, limit, limits, at, False).decode()
 
 
 def check_envelope(request: Request, limits: RequestLimits) -> None:
@@ -84,75 +87,87 @@ def check_envelope(request: Request, limits: RequestLimits) -> None:
         _check_tools(request, limits)
     if (output := request.output) and output.schema:
         json_text(output.schema, "schema_bytes", limits, output.at)
-    calls = [
-        part for turn in request.turns if turn.role == "assistant" for part in turn.parts if type(part) is ToolCall
-    ]
-    if calls:
-        _check_calls(calls, limits)
-    total = 0
-    media: list[Media] = []
+    characters = 0
+    calls: list[ToolCall] = []
+    others: list[Any] = []
     for turn in request.turns:
-        size = _content_size(turn.parts, media)
-        if size > limits.message_bytes:
-            raise exceeded("message_bytes", limits, turn.at)
-        total += size
-        if total > limits.content_bytes:
-            raise exceeded("content_bytes", limits, turn.at)
-    if len(media) > limits.media_parts:
-        raise exceeded("media_parts", limits, media[limits.media_parts].at)
+        for part in turn.parts:
+            if type(part) is str:
+                characters += len(part)
+            elif type(part) is ToolCall:
+                calls.append(part)
+            elif type(part) is ToolResult and len(part.parts) == 1 and type(part.parts[0]) is str:
+                characters += len(part.parts[0])
+            else:
+                others.append(part)
+    if calls:
+        characters += _check_calls(calls, limits)
+    # A character is at most four bytes, so only a huge request needs its turns measured.
+    most = 4 * characters + (_content_size(others, [], limits) if others else 0)
+    if most > limits.message_bytes or most > limits.content_bytes:
+        _measure_turns(request, limits)
 
 
 def _check_tools(request: Request, limits: RequestLimits) -> None:
     tools = request.tools
     if len(tools) + len(request.builtin_tools) > limits.tools:
         raise exceeded("tools", limits, (ROOT, "tools"))
+    all_small = not outweighs([tool.schema for tool in tools], limits.schema_bytes)
     total = 0
-    schemas = _serialised([tool.schema for tool in tools], [tool.schema_at for tool in tools], "schema_bytes", limits)
-    for tool, schema in zip(tools, schemas, strict=True):
-        if tool.description and utf8_size(tool.description) > limits.description_bytes:
+    for tool in tools:
+        if tool.description and _longer(tool.description, limits.description_bytes):
             raise exceeded("description_bytes", limits, (tool.at, "description"))
-        total += len(schema)
+        total += len(_serialised(tool.schema, "schema_bytes", limits, tool.schema_at, all_small))
         if total > limits.all_schemas_bytes:
             raise exceeded("all_schemas_bytes", limits, tool.schema_at)
 
 
-def _check_calls(calls: list[ToolCall], limits: RequestLimits) -> None:
+def _check_calls(calls: list[ToolCall], limits: RequestLimits) -> int:
+    """Returns the length of all their arguments."""
     if len(calls) > limits.tool_calls:
         raise exceeded("tool_calls", limits, calls[limits.tool_calls].at)
+    parsed = [call.object for call in calls if call.object]
+    all_small = not (parsed and outweighs(parsed, limits.arguments_bytes))
+    short = min(limits.call_id_bytes, limits.arguments_bytes) // 4
+    total = 0
     for call in calls:
-        if utf8_size(call.id) > limits.call_id_bytes:
-            raise exceeded("call_id_bytes", limits, call.at)
-        if call.text and utf8_size(call.text) > limits.arguments_bytes:
-            raise exceeded("arguments_bytes", limits, call.at)
-    if parsed := [call for call in calls if call.object is not None]:
-        total = 0
-        texts = _serialised([call.object for call in parsed], [call.at for call in parsed], "arguments_bytes", limits)
-        for call, text in zip(parsed, texts, strict=True):
-            call.text = text.decode()
-            total += len(text)
+        if call.object is not None:
+            call.text = _serialised(call.object, "arguments_bytes", limits, call.at, all_small).decode()
+        total += len(call.text)
+        if len(call.id) > short or len(call.text) > short:
+            if _longer(call.id, limits.call_id_bytes):
+                raise exceeded("call_id_bytes", limits, call.at)
+            if _longer(call.text, limits.arguments_bytes):
+                raise exceeded("arguments_bytes", limits, call.at)
             if total > limits.content_bytes:
                 raise exceeded("content_bytes", limits, call.at)
+    return total
 
 
-def _content_size(parts: list[Any], media: list[Media]) -> int:
+def _measure_turns(request: Request, limits: RequestLimits) -> None:
+    total = 0
+    for turn in request.turns:
+        size = _content_size(turn.parts, [], limits)
+        if size > limits.message_bytes:
+            raise exceeded("message_bytes", limits, turn.at)
+        total += size
+        if total > limits.content_bytes:
+            raise exceeded("content_bytes", limits, turn.at)
+
+
+def _content_size(parts: list[Any], media: list[Media], limits: RequestLimits) -> int:
     size = 0
     for part in parts:
-        kind = type(part)
-        if kind is str:
-            size += len(part) if part.isascii() else utf8_size(part)
-        elif kind is ToolCall:
-            size += utf8_size(part.text)
-        elif kind is ToolResult:
-            size += _content_size(part.parts, media)
-        elif kind is Reasoning:
-            size += utf8_size(part.text) + (len(part.signature.value) if part.signature else 0)
-        else:
+        if type(part) is Reasoning:
+            size += _utf8_size(part.text) + (len(part.signature.value) if part.signature else 0)
+        elif type(part) is Media:
             media.append(part)
-            size += _media_size(part)
+            if len(media) > limits.media_parts:
+                raise exceeded("media_parts", limits, part.at)
+            data = part.data or ""
+            size += len(data) * 3 // 4 - data[-2:].count("=") + len(part.url or part.file or "")
+        elif type(part) is ToolResult:
+            size += _content_size(part.parts, media, limits)
+        else:
+            size += _utf8_size(part.text if type(part) is ToolCall else part)
     return size
-
-
-def _media_size(media: Media) -> int:
-    if media.data is None:
-        return len(media.url or media.file or "")
-    return len(media.data) * 3 // 4 - media.data[-2:].count("=")

@@ -22,12 +22,12 @@ _KINDS: dict[type, str] = {
 
 def path(at: Place) -> str:
     """A place as people write it: `messages[2].content[0].text`."""
-    if not at:
-        return ""
-    spelt = path(at[0])
-    for step in at[1:]:
-        spelt = f"{spelt}[{step}]" if isinstance(step, int) else f"{spelt}.{step}" if spelt else str(step)
-    return spelt
+    spelt = ""
+    while at:
+        for step in at[:0:-1]:
+            spelt = f"[{step}]{spelt}" if type(step) is int else f".{step}{spelt}"
+        at = at[0]
+    return spelt.removeprefix(".")
 
 
 def refusal(code: Code, at: Place, message: str) -> ConversionError:
@@ -73,15 +73,17 @@ def maybe(node: Json, key: str, kind: type[T], at: Place) -> T | None:
 
 def checked(value: Any, kind: type, at: Place) -> Any:
     """The value as a `kind`. A list is of strings, and may be given as one string; 40.0 is a whole number."""
-    found = type(value)
     if kind is list:
-        items = [value] if found is str else value
-        if not isinstance(items, list):
-            raise wrong_shape(value, list, at)
-        return [checked(item, str, (at, index)) for index, item in enumerate(items)]
-    if found is kind or (kind is float and found is int) or (found is not bool and isinstance(value, kind)):
+        if isinstance(value, str):
+            return [value]
+        if isinstance(value, list):
+            for index, item in enumerate(value):
+                if not isinstance(item, str):
+                    raise wrong_shape(item, str, (at, index))
+            return value
+    elif type(value) is kind or (type(value) is not bool and isinstance(value, int | float if kind is float else kind)):
         return value
-    if kind is int and found is float and value.is_integer():
+    elif kind is int and type(value) is float and value.is_integer():
         return int(value)
     raise wrong_shape(value, kind, at)
 
@@ -90,9 +92,11 @@ def objects(node: Json, key: str, at: Place) -> Iterator[tuple[Json, Place]]:
     """The objects of a list that may be absent, each with its place."""
     items = node.get(key)
     if isinstance(items, list):
-        for index, item in enumerate(items):
+        index = 0
+        for item in items:
             if not isinstance(item, dict):
                 raise wrong_shape(item, dict, (at, key, index))
             yield item, (at, key, index)
+            index += 1  # noqa: SIM113 - most lists hold one item, which `enumerate` costs more than
     elif items is not None:
         raise wrong_shape(items, list, (at, key))

@@ -1,24 +1,29 @@
 """Pairs each tool result with its call, as every provider demands."""
 
-from collections.abc import Callable
+import re
 
 from wireshift.schemas.requests import Request, ToolCall, ToolResult, Turn
 from wireshift.translators.ids import portable_call_id
 from wireshift.translators.requests.fields import quoted
 from wireshift.translators.requests.report import Report
 
-IdCheck = Callable[[str], object]
+
+def pair_calls(request: Request, report: Report, call_ids: re.Pattern[str]) -> None:
+    for turn in request.turns:
+        if turn.role == "tool" or (turn.role == "assistant" and ToolCall in map(type, turn.parts)):
+            _History(report, call_ids).pair(request)
+            return
 
 
-class History:
+class _History:
     """Gives each call an id that the target accepts and no other call has, and each result its call's id and name.
 
     Under `lenient`, a call with no result is dropped, and a result with no call becomes a user's turn.
     """
 
-    def __init__(self, report: Report, accepts_id: IdCheck) -> None:
+    def __init__(self, report: Report, call_ids: re.Pattern[str]) -> None:
         self._report = report
-        self._accepts_id = accepts_id
+        self._accepts_id = call_ids.fullmatch
         self._taken: set[str] = set()
         self._open: dict[str | int, ToolCall] = {}
         """The calls that await a result, by their id in the source, or by a number if they have none."""
@@ -30,11 +35,16 @@ class History:
         for turn in request.turns:
             role = turn.role
             if role == "tool":
-                if strays := [result for result in turn.parts if not self._answer(result)]:
-                    waiting += [Turn("user", result.parts, result.at) for result in strays]
-                    stray_ids = set(map(id, strays))
-                    turn.parts = [result for result in turn.parts if id(result) not in stray_ids]
-                if turn.parts:
+                answers = []
+                for result in turn.parts:
+                    if call := self._open.pop(result.id, None) or self._by_name(result):
+                        result.id, result.name = call.id, call.name
+                        answers.append(result)
+                    else:
+                        self._report.block("invalid_request", result.at, "this answers no call of the turn before it")
+                        waiting.append(Turn("user", result.parts, result.at))
+                if answers:
+                    turn.parts = answers
                     turns.append(turn)
                 continue
             if self._open:
@@ -71,16 +81,6 @@ class History:
             call.id = fitted
         self._taken.add(fitted)
         self._open[given or len(self._taken)] = call
-
-    def _answer(self, result: ToolResult) -> bool:
-        call = self._open.pop(result.id, None)
-        if call is None:
-            call = self._by_name(result)
-        if call is None:
-            self._report.block("invalid_request", result.at, "a tool result answers no call of the turn before it")
-            return False
-        result.id, result.name = call.id, call.name
-        return True
 
     def _by_name(self, result: ToolResult) -> ToolCall | None:
         """With no id on one side or the other, a result answers the first open call of its name, if it has one."""

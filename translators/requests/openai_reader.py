@@ -3,7 +3,7 @@
 from typing import get_args
 
 from wireshift.schemas.protocols import Json
-from wireshift.schemas.requests import ROOT, ChoiceMode, Given, Media, OutputFormat, Place, Tool, ToolChoice
+from wireshift.schemas.requests import ChoiceMode, Given, Media, OutputFormat, Place, Tool, ToolChoice
 from wireshift.translators.requests.fields import checked, maybe, need, objects, refusal, wrong_shape
 from wireshift.translators.requests.media import from_url, kind_of, mime_by_name
 from wireshift.translators.requests.reader import Reader
@@ -34,8 +34,8 @@ class OpenAIReader(Reader):
             )
         )
 
-    def read_choice(self, body: Json, key: str) -> None:
-        choice, at = body.get(key), (ROOT, key)
+    def read_choice(self, node: Json, key: str, at: Place) -> None:
+        choice, at = node[key], (at, key)
         if isinstance(choice, str):
             self._choose(choice, [], at)
         elif isinstance(choice, dict):
@@ -46,7 +46,7 @@ class OpenAIReader(Reader):
                 self._choose(need(allowed, "mode", str, allowed_at) if names else "none", names, at)
             elif name := self._chosen(choice, at):
                 self._choose("required", [name], at)
-        elif choice is not None:
+        else:
             raise wrong_shape(choice, dict, at)
 
     def _chosen(self, choice: Json, at: Place) -> str | None:
@@ -65,9 +65,7 @@ class OpenAIReader(Reader):
             self.unknown_value(mode, at)
 
     def read_format(self, node: Json, key: str, at: Place) -> None:
-        form, at = maybe(node, key, dict, at), (at, key)
-        if form is None:
-            return
+        form, at = need(node, key, dict, at), (at, key)
         kind = need(form, "type", str, at)
         if kind == "json_schema":
             form, at = self.details(form, kind, at)
@@ -86,11 +84,9 @@ class OpenAIReader(Reader):
         elif kind != "text":
             self.unknown_value(kind, (at, "type"))
 
-    def read_reasoning(self, body: Json) -> None:
+    def read_reasoning(self, node: Json, key: str, at: Place) -> None:
         """Responses has this object, and some Chat providers have adopted it."""
-        reasoning, at = maybe(body, "reasoning", dict, ROOT), (ROOT, "reasoning")
-        if not reasoning:
-            return
+        reasoning, at = need(node, key, dict, at), (at, key)
         self.report.rest(reasoning, _REASONING, at)
         if (effort := maybe(reasoning, "effort", str, at)) is not None:
             self.thinking.effort = Given(effort, (at, "effort"))

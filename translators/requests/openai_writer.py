@@ -4,7 +4,7 @@ import re
 from typing import ClassVar
 
 from wireshift.schemas.protocols import Json
-from wireshift.schemas.requests import Media, OutputFormat, Thinking, Tool, ToolChoice, ToolResult
+from wireshift.schemas.requests import Media, OutputFormat, Thinking, Tool, ToolChoice
 from wireshift.translators.requests.efforts import ADVERTISED_ONLY, AUTO_BUDGET, PRESETS
 from wireshift.translators.requests.fields import quoted
 from wireshift.translators.requests.media import MIME_BY_SUFFIX, to_url
@@ -101,7 +101,3 @@ class OpenAIWriter(Writer):
             name = "document." + next((end for end, mime in MIME_BY_SUFFIX.items() if mime == media.mime), "bin")
             self.report.note(media.at, f"{self.target} needs a name for the document, so {name!r} is written")
         return {"filename": name, "file_data": to_url(media)}
-
-    def note_failure(self, result: ToolResult) -> None:
-        if result.failed:
-            self.note(result.failed, "the mark of a failed result; its content is kept")

@@ -1,21 +1,29 @@
 """What the four request readers share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Set
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.request_options import RequestLimits
 from wireshift.schemas.requests import ROOT, Given, Place, Reasoning, Request, Thinking, ToolCall, ToolResult, Turn
-from wireshift.translators.requests.fields import checked, quoted
+from wireshift.translators.requests.envelope import exceeded
+from wireshift.translators.requests.fields import checked, need, quoted
 from wireshift.translators.requests.parameters import READ, SERVER_STATE
 from wireshift.translators.requests.report import Report
 
+Sections = dict[str, Callable[[Any, Json, str, Place], None] | None]
+
 
 class Reader(ABC):
-    """Reads one body into `request`, and reports whatever the canonical request has no place for."""
+    """Reads one body into `request`, and reports whatever the canonical request has no place for.
+
+    The loops over messages and parts test the usual shape in line, and call `need` and `rest` for any other.
+    """
 
     protocol: ClassVar[WireProtocol]
+    sections: ClassVar[Sections]
+    """The top level's keys besides its parameters, each with the method that reads it, or None if `read` does."""
 
     def __init__(self, report: Report, limits: RequestLimits) -> None:
         self.report = report
@@ -25,28 +33,40 @@ class Reader(ABC):
     @abstractmethod
     def read(self, body: Json) -> Request: ...
 
-    def read_top(self, body: Json, known: Set[str]) -> None:
-        """Reads the top level's parameters. `known` are the keys that the reader sees to itself."""
-        for key in SERVER_STATE[self.protocol]:
-            if body.get(key):
-                self.report.block("unsupported_field", (ROOT, key), "this refers to what its provider alone holds")
-        self.read_parameters(body, "", known, ROOT)
-
-    def read_parameters(self, node: Json, section: str, known: Set[str], at: Place) -> None:
-        table = READ[self.protocol][section]
-        parameters = self.request.parameters
+    def read_fields(self, node: Json, name: str, sections: Sections, at: Place) -> None:
+        """Reads the top level, or the object that the table of parameters calls `name`."""
+        table, parameters = READ[self.protocol][name], self.request.parameters
         for key, value in node.items():
-            if key in known or value is None:
+            if value is None:
                 continue
-            if parameter := table.get(key):
-                place = (at, key)
-                if (rival := parameters.get(parameter.name)) and rival.value != value:
-                    self.report.note(rival.at, f"{key} is written in its place")
-                if type(value) is not parameter.kind or parameter.kind is list:
-                    value = checked(value, parameter.kind, place)
-                parameters[parameter.name] = Given(value, place)
-            elif section or key not in SERVER_STATE[self.protocol]:
-                self.report.note((at, key), f"{quoted(key)} has no place in {self.report.target}")
+            if key in sections:
+                if read := sections[key]:
+                    read(self, node, key, at)
+            elif key in table:
+                parameter = table[key]
+                if type(value) is not parameter.kind or type(value) is list:
+                    value = checked(value, parameter.kind, (at, key))
+                if parameter.name in parameters and parameters[parameter.name].value != value:
+                    self.report.note(parameters[parameter.name].at, f"{key} is written in its place")
+                parameters[parameter.name] = Given(value, (at, key))
+            elif key not in SERVER_STATE[self.protocol]:
+                self.report.unknown_key(key, at)
+            elif value:
+                self.report.block("unsupported_field", (at, key), "this refers to what its provider alone holds")
+
+    def read_model(self, node: Json, key: str, at: Place) -> None:
+        self.request.model = need(node, key, str, at)
+
+    def read_modalities(self, node: Json, key: str, at: Place) -> None:
+        for name in checked(node[key], list, (at, key)):
+            if name not in ("text", "TEXT"):
+                self.report.block("unsupported_field", (at, key), f"{self.report.target} cannot be asked for media")
+
+    def messages(self, body: Json, key: str) -> list[Any]:
+        messages = need(body, key, list, ROOT)
+        if len(messages) > self.limits.messages:
+            raise exceeded("messages", self.limits, (ROOT, key))
+        return messages
 
     @property
     def thinking(self) -> Thinking:
@@ -67,19 +87,25 @@ class Reader(ABC):
         if len(results) < len(parts):
             self.request.turns.append(Turn("user", [part for part in parts if type(part) is not ToolResult], at))
 
-    def extend_answer(self, answer: list[Any], parts: list[Any]) -> None:
-        """Where a call has no slot for Gemini's signature, that stands in a part of its own just before the call."""
-        if answer and type(last := answer[-1]) is Reasoning and parts and type(call := parts[0]) is ToolCall:
-            signature = last.signature
-            if signature and signature.issuer == "gemini-call":
-                call.signature, last.signature = signature, None
-                if not last.text:
-                    answer.pop()
-        answer += parts
+    def answer(self, at: Place) -> list[Any]:
+        """The parts of the model's turn in progress, which may span several messages or items."""
+        turns = self.request.turns
+        if not turns or turns[-1].role != "assistant":
+            turns.append(Turn("assistant", [], at))
+        return turns[-1].parts
 
-    def check_modalities(self, modalities: object, at: Place) -> None:
-        if modalities is not None and any(name.lower() != "text" for name in checked(modalities, list, at)):
-            self.report.block("unsupported_field", at, f"{self.report.target} cannot be asked for media")
+    def add_call(self, call: ToolCall, answer: list[Any]) -> None:
+        """Where a call has no slot for Gemini's signature, that stands in a part of its own just before the call."""
+        if (
+            answer
+            and type(last := answer[-1]) is Reasoning
+            and last.signature
+            and last.signature.issuer == "gemini-call"
+        ):
+            call.signature, last.signature = last.signature, None
+            if not last.text:
+                answer.pop()
+        answer.append(call)
 
     def unknown_content(self, kind: str, at: Place) -> None:
         self.report.block("unsupported_content", at, f"{quoted(kind)} content has no place in {self.report.target}")

@@ -1,6 +1,5 @@
 """What one conversion could not keep, judged by its policy."""
 
-from collections.abc import Set
 from typing import get_args
 
 from msgspec.structs import replace
@@ -12,12 +11,14 @@ from wireshift.schemas.requests import Place
 from wireshift.translators.losses import BLOCKED, NOTE_CODE, NOTED
 from wireshift.translators.requests.fields import path, quoted, refusal
 
+Keys = set[str] | frozenset[str]
+
 LISTED_REPEATS = 8
 """A long conversation repeats a loss on every turn. Past this many, the repeats are counted."""
 
 
 class Report:
-    __slots__ = ("_last", "_losses", "_policy", "_repeats", "blocked", "target")
+    __slots__ = ("_listed", "_policy", "_repeats", "blocked", "target")
 
     def __init__(self, policy: Policy, target: str) -> None:
         if policy not in NOTED:
@@ -25,9 +26,8 @@ class Report:
         self.target = target
         self.blocked = False
         self._policy = policy
-        self._losses: list[Problem] = []
+        self._listed: list[Problem] = []
         self._repeats: dict[str, int] = {}
-        self._last: dict[str, int] = {}
 
     def note(self, at: Place, message: str) -> None:
         """Side information is lost."""
@@ -43,22 +43,25 @@ class Report:
         self.blocked = True
         self._add(code, at, message)
 
-    def rest(self, node: Json, known: Set[str], at: Place) -> None:
+    def rest(self, node: Json, known: Keys, at: Place) -> None:
         """Notes each key of `node` that its reader does not know."""
-        if not node.keys() <= known:
-            for key, value in node.items():
-                if value is not None and key not in known:
-                    self.note((at, key), f"{quoted(key)} has no place in {self.target}")
+        if not known.issuperset(node):
+            for key in node:
+                if key not in known and node[key] is not None:
+                    self.unknown_key(key, at)
+
+    def unknown_key(self, key: str, at: Place) -> None:
+        self.note((at, key), f"{quoted(key)} has no place in {self.target}")
 
     def losses(self) -> list[Problem]:
-        for message, index in self._last.items():
-            if more := self._repeats[message] - LISTED_REPEATS:
-                self._losses[index] = replace(self._losses[index], message=f"{message} (and at {more} later places)")
-        return self._losses
+        listed = self._listed
+        if len(listed) >= LISTED_REPEATS:
+            for message, index in {loss.message: index for index, loss in enumerate(listed)}.items():
+                if (more := self._repeats[message] - LISTED_REPEATS) > 0:
+                    listed[index] = replace(listed[index], message=f"{message} (and at {more} later places)")
+        return listed
 
     def _add(self, code: Code, at: Place, message: str) -> None:
         count = self._repeats[message] = self._repeats.get(message, 0) + 1
-        if count == LISTED_REPEATS:
-            self._last[message] = len(self._losses)
         if count <= LISTED_REPEATS:
-            self._losses.append(Problem("loss", code, message, path(at) or None, self.target))
+            self._listed.append(Problem("loss", code, message, path(at) or None, self.target))

@@ -1,6 +1,8 @@
 """One request, from any protocol to any target."""
 
 import msgspec
+import orjson
+from msgspec.structs import replace
 
 from wireshift.schemas.options import Policy
 from wireshift.schemas.problems import ConversionError
@@ -20,7 +22,7 @@ from wireshift.translators.openai_responses.request_reader import ResponsesReade
 from wireshift.translators.openai_responses.request_writer import ResponsesWriter
 from wireshift.translators.requests.envelope import check_envelope, check_whole
 from wireshift.translators.requests.fields import as_body, named
-from wireshift.translators.requests.history import History
+from wireshift.translators.requests.history import pair_calls
 from wireshift.translators.requests.models import resolve_model
 from wireshift.translators.requests.reader import Reader
 from wireshift.translators.requests.report import Report
@@ -57,16 +59,19 @@ def translate_request(
             return Result(body, [])
         request = reader(report, options.limits).read(as_body(body))
         check_envelope(request, options.limits)
-        check_tools(request, report)
-        History(report, writer.call_ids.fullmatch).pair(request)
+        if request.tools or request.choice:
+            check_tools(request, report)
+        pair_calls(request, report, writer.call_ids)
         request.model = resolve_model(model or request.model, options)
         result = Result(writer(request, report, options).write(), report.losses())
     except ConversionError as error:
         if source != GEMINI or not error.field:
             raise
         raise ConversionError(error.code, error.message, respell(error.field, body)) from None
-    if source == GEMINI and result.losses:
-        result.losses = [msgspec.structs.replace(loss, field=respell(loss.field or "", body)) for loss in result.losses]
+    if source == GEMINI:
+        for index, loss in enumerate(result.losses):
+            if loss.field and (field := respell(loss.field, body)) != loss.field:
+                result.losses[index] = replace(loss, field=field)
     return result
 
 
@@ -80,9 +85,12 @@ def _check_unchanged(body: Json, reader: type[Reader], policy: Policy, options: 
         faults = Report("default", reader.protocol)
         if not request.builtin_tools:
             check_tools(request, faults)
-        History(faults, bool).pair(request)
+        pair_calls(request, faults, Writer.call_ids)
 
 
 def dump_request(body: Json) -> bytes:
     """A converted request as JSON. The bytes of `local-chat` media become base64."""
-    return msgspec.json.encode(body)
+    try:
+        return orjson.dumps(body)
+    except TypeError:  # orjson is twice as fast, but takes no bytes, nor a number past 64 bits
+        return msgspec.json.encode(body)

@@ -9,7 +9,7 @@ import msgspec
 from wireshift.schemas.events import Issuer, Signature
 from wireshift.schemas.problems import Code
 from wireshift.schemas.protocols import Json
-from wireshift.schemas.request_options import RequestOptions
+from wireshift.schemas.request_options import ModelTraits, RequestOptions
 from wireshift.schemas.requests import (
     ROOT,
     BuiltinTool,
@@ -47,10 +47,13 @@ class Writer(ABC):
         self.request = request
         self.report = report
         self.options = options
-        self.traits = traits_of(request.model, options)
 
     @abstractmethod
     def write(self) -> Json: ...
+
+    @property
+    def traits(self) -> ModelTraits:
+        return traits_of(self.request.model, self.options)
 
     def note(self, at: Place, what: str) -> None:
         self.report.note(at, f"{self.target} has no place for {what}")
@@ -96,6 +99,8 @@ class Writer(ABC):
     # Turns
 
     def without_media(self, parts: list[Any], where: str) -> list[Any]:
+        if Media not in map(type, parts):
+            return parts
         for part in parts:
             if type(part) is Media:
                 self.block("unsupported_content", part.at, f"media in {where}")
@@ -132,6 +137,9 @@ class Writer(ABC):
         if media.detail and media.detail != "auto":
             self.note(media.at, "a level of detail")
 
+    def note_failure(self, at: Place) -> None:
+        self.note(at, "the mark of a failed result; its content is kept")
+
     def keeps(self, signature: Signature, at: Place) -> bool:
         """Whether to write the signature: bare if it is the target's own, else marked."""
         if signature.issuer in self.issuers or self.options.foreign_signatures == "mark":
@@ -157,6 +165,13 @@ class Writer(ABC):
         return arguments
 
     # Tools
+
+    def has_tool_options(self) -> bool:
+        request = self.request
+        return (
+            bool(request.tools or request.builtin_tools or request.choice)
+            or "parallel_tool_calls" in request.parameters
+        )
 
     def check_tool_names(self) -> None:
         for tool in self.request.tools:
