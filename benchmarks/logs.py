@@ -1,0 +1,162 @@
+"""`wireshift convert` on one huge file of mixed logs, beside the library; and on one small file.
+
+    python -m benchmarks.logs [--megabytes 1000]
+
+The library gets the same bodies as bytes in memory, and gives bytes and summaries: it reads no log and writes no file.
+The command's CPU time is that of all its processes, the system's share included.
+"""
+
+import argparse
+import gzip
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+import orjson
+
+from benchmarks import traffic
+from wireshift import StreamTranslator
+from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, PROTOCOLS, Json, WireProtocol
+from wireshift.translators.requests import translate_request
+from wireshift.translators.response import ResponseTranslation, collect_response
+
+WIRESHIFT = str(Path(sys.executable).with_name("wireshift"))
+TIME = "2026-03-09T08:00:00Z"
+MB = 1_000_000
+
+
+@dataclass
+class Call:
+    protocol: WireProtocol
+    request: bytes | None
+    response: bytes
+    streamed: bool
+
+
+def sample(count: int) -> Iterator[tuple[Json, Call]]:
+    """Log entries, each with its bodies: half an application's own, the rest Bedrock's, LiteLLM's and a batch's."""
+    random = Random(0)
+    answers = traffic.generate(count)
+    for answer in answers:
+        style = random.choice(["application"] * 3 + ["bedrock", "litellm", "batch"])
+        protocol = {"application": random.choice(PROTOCOLS), "bedrock": ANTHROPIC}.get(style, CHAT)
+        turns = [random.choice(answers).text or "Go on." for _ in range(random.choice([1, 1, 3, 7, 21]))]
+        messages = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(turns)]
+        request = translate_request({"model": "m", "max_tokens": 900, "messages": messages}, CHAT, protocol).body
+        key, sse = answer.key.decode(), convert_stream(b"".join(answer.events), CHAT, protocol)
+        if style == "application":
+            entry = {"id": key, "time": TIME, "model": "m", "request": request, "response": sse.decode()}
+        elif style == "bedrock":
+            events = [orjson.loads(line[6:]) for line in sse.splitlines() if line.startswith(b"data: ")]
+            entry = {"schemaType": "ModelInvocationLog", "timestamp": TIME, "requestId": key, "modelId": "m"}
+            entry["input"] = {"inputBodyJson": {"anthropic_version": "bedrock-2023-05-31", **request}}
+            entry["output"] = {"outputBodyJson": events}
+        else:
+            whole = collect_response(sse, CHAT, CHAT).body
+            if style == "litellm":
+                entry = {"id": key, "call_type": "acompletion", "startTime": 1.79e9, "endTime": 1.79e9 + 2}
+                entry |= {"model": "m", "messages": messages, "model_parameters": {"max_tokens": 900}}
+                entry["response"] = whole
+            else:
+                entry = {"custom_id": key, "response": {"status_code": 200, "body": whole}, "error": None}
+            yield entry, Call(CHAT, orjson.dumps(request) if style == "litellm" else None, orjson.dumps(whole), False)
+            continue
+        yield entry, Call(protocol, orjson.dumps(request), sse, True)
+
+
+def convert_stream(sse: bytes, source: WireProtocol, target: WireProtocol) -> bytes:
+    translator = StreamTranslator(source, target)
+    return translator.feed(sse) + translator.close()
+
+
+def library_seconds(calls: list[Call], target: WireProtocol, collect: bool) -> float:
+    start = time.process_time()
+    for call in calls:
+        if call.request:
+            orjson.dumps(translate_request(orjson.loads(call.request), call.protocol, target, "m").body)
+        if call.streamed and not collect:
+            translator = StreamTranslator(call.protocol, target, key="key")
+            translator.feed(call.response)
+            translator.close()
+            translator.summary.model_dump_json()
+            continue
+        translation = ResponseTranslation(call.protocol, [target], key="key")
+        if call.streamed:
+            translation.feed(call.response)
+            translation.close()
+        else:
+            translation.read(orjson.loads(call.response))
+        orjson.dumps(translation.bodies[target])
+        translation.summary().model_dump_json()
+    return time.process_time() - start
+
+
+def run(*arguments: object) -> tuple[float, float, float]:
+    """Seconds on the clock, seconds of CPU, and the megabytes of the largest process."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [WIRESHIFT, "convert", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"convert failed: {process.communicate()[1].decode()}")
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / MB
+
+
+def large(folder: Path, megabytes: int, target: WireProtocol) -> None:
+    entries, calls = zip(*sample(800), strict=True)
+    block = b"".join(orjson.dumps(entry) + b"\n" for entry in entries)
+    tenth = max(1, round(megabytes * MB / 10 / len(block)))
+    print(f"To {target}, on {os.cpu_count()} cores")
+    print(
+        f"{'input':<18}{'--as':<8}{'clock s':>9}{'CPU s':>8}{'library s':>11}{'of its speed':>14}{'MB a process':>14}"
+    )
+    for packed, repeats, form in [
+        (False, tenth, "rows"),
+        (False, tenth * 10, "rows"),
+        (True, tenth * 10, "rows"),
+        (False, tenth * 10, "logged"),
+    ]:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            log, stored = Path(scratch, "log.jsonl"), gzip.compress(block, 6) if packed else block
+            with log.open("wb") as file:
+                file.writelines([stored] * repeats)
+            rounds = [library_seconds(list(calls), target, form == "rows") for _ in range(4)]
+            clock, cpu, memory = run(log, "--to", target, "--as", form, "--out", Path(scratch, "out"))
+            rounds += [library_seconds(list(calls), target, form == "rows") for _ in range(3)]
+            with Path(scratch, "out", "summaries.jsonl").open("rb") as summaries:
+                if sum(1 for _ in summaries) != len(calls) * repeats:
+                    sys.exit("a response has no summary")
+        library = statistics.median(rounds) * repeats
+        name = f"{len(block) * repeats / MB:,.0f} MB{', gzip' if packed else ''}"
+        print(f"{name:<18}{form:<8}{clock:9.1f}{cpu:8.1f}{library:11.1f}{library / cpu:14.0%}{memory:14.0f}")
+
+
+def small(folder: Path) -> None:
+    capture = folder / "small.sse"
+    capture.write_bytes(b"".join(traffic.generate(1)[0].events))
+    for name, outs in [("printed", [[]] * 11), ("with --out", [["--out", folder / str(n)] for n in range(11)])]:
+        clock, cpu, _ = map(statistics.median, zip(*(run(capture, "--to", GEMINI, *out) for out in outs), strict=True))
+        print(f"One small file, {name}: {clock * 1000:.0f} ms ({cpu * 1000:.0f} ms of CPU)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--megabytes", type=int, default=1000)
+    parser.add_argument("--to", choices=PROTOCOLS, default=CHAT)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        small(Path(folder))
+        large(Path(folder), arguments.megabytes, arguments.to)
+
+
+if __name__ == "__main__":
+    main()

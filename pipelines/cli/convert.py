@@ -1,0 +1,148 @@
+"""`wireshift convert`. The settings load only where there are any: they take longer than a small file does."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from wireshift.pipelines.cli.log_options import DialectName, log_options, read_options
+from wireshift.pipelines.cli.options import config_option, policy_option
+from wireshift.pipelines.errors import UserError
+from wireshift.pipelines.logs.inputs import STDIN, find_inputs
+from wireshift.pipelines.logs.output.converter import convert_entries, harmless
+from wireshift.pipelines.logs.output.job import Form, Job, Tally
+from wireshift.pipelines.logs.output.printer import Printer
+from wireshift.pipelines.logs.reading import read_logs
+from wireshift.schemas.logs import EMBEDDING_PROVIDER
+from wireshift.schemas.options import Options, Policy
+from wireshift.schemas.protocols import PROTOCOLS
+from wireshift.schemas.request_options import RequestOptions
+from wireshift.schemas.requests import REQUEST_TARGETS
+from wireshift.schemas.rules import Rules
+
+if TYPE_CHECKING:
+    from wireshift.schemas.settings.root import Settings
+
+SOME_FAILED = 3
+"""The exit status of a run that came to its end, though a response or a line failed."""
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=click.Path(allow_dash=True, path_type=Path))
+@click.option("--to", "targets", type=DialectName(), multiple=True, help="A protocol to write; by default all four.")
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="The folder to write to.")
+@click.option(
+    "--as",
+    "form",
+    type=click.Choice(get_args(Form), case_sensitive=False),
+    default="logged",
+    help="Write responses as they were logged, as streams, whole, or as JSON Lines rows with their requests.",
+)
+@click.option(
+    "--summaries",
+    type=click.Choice(["jsonl", "parquet"], case_sensitive=False),
+    default="jsonl",
+    help="The format of the summaries.",
+)
+@click.option("--model", metavar="NAME", help="The model to write in requests. Gemini's name none of their own.")
+@click.option("--processes", type=click.IntRange(min=1), help="How many to use; by default one a core.")
+@policy_option
+@log_options
+@config_option
+def convert(
+    paths: tuple[Path, ...],
+    targets: tuple[str, ...],
+    out: Path | None,
+    form: Form,
+    summaries: str,
+    model: str | None,
+    processes: int | None,
+    policy: Policy | None,
+    config: Path | None,
+    **log_flags: Any,
+) -> None:
+    """Convert captures and logs: files, folders, or standard input.
+
+    With --out, it writes the converted bodies, errors.jsonl and summaries.jsonl, and skips the files that an earlier
+    run finished. Without, it prints them. It exits with 3 when a response or a line failed.
+    """
+    if not paths and sys.stdin.isatty():
+        raise click.UsageError("name a file or a folder, or pipe a stream in")
+    paths = paths or (Path(STDIN),)
+    settings = _settings(config)
+    targets = tuple(dict.fromkeys(targets or (settings.to if settings else PROTOCOLS)))
+    request_options = settings.requests.options if settings else RequestOptions()
+    reading = read_options(settings, **log_flags)
+    job = Job(targets, _rules(targets, policy, settings), reading, form, model, request_options)
+    if out:
+        processes = processes or (settings.logs.processes if settings else None)
+        tally = _to_folder(paths, job, out, summaries == "parquet", processes)
+    elif summaries == "parquet":
+        raise click.UsageError("summaries need a folder: add --out")
+    elif len(job.targets) > 1 and form != "rows":
+        raise click.UsageError("name one protocol with --to, or a folder for several with --out")
+    else:
+        tally = convert_entries(read_logs(paths, job.reading), job, Printer())
+    for reason, (count, first) in tally.skipped.items():
+        click.echo(harmless(f"Skipped {count:,}: {reason} (first at {first})"), err=True)
+    if tally.failed or tally.faults:
+        raise SystemExit(SOME_FAILED)
+    if not tally.exchanges:
+        raise UserError("found nothing to convert; for a log of your own, say where its bodies lie with --body-at")
+
+
+def _settings(config: Path | None) -> "Settings | None":
+    if not config and not any(name.upper().startswith("WIRESHIFT_") for name in os.environ):
+        return None
+    from wireshift.pipelines.settings import load_settings
+
+    return load_settings(config)
+
+
+def _rules(targets: Sequence[str], policy: Policy | None, settings: "Settings | None") -> Rules:
+    options = settings.options if settings else Options()
+    return Rules(
+        targets=tuple(target for target in targets if target in PROTOCOLS),
+        options=replace(options, policy=policy or options.policy),
+        request_targets=tuple(target for target in targets if target in REQUEST_TARGETS),
+        embedding_targets=tuple(dict.fromkeys(EMBEDDING_PROVIDER[t] for t in targets if t in EMBEDDING_PROVIDER)),
+        excerpt_bytes=settings.excerpt_bytes if settings else 0,
+    )
+
+
+def _to_folder(paths: Sequence[Path], job: Job, out: Path, parquet: bool, processes: int | None) -> Tally:
+    from wireshift.pipelines.logs.output.folder import Folder
+    from wireshift.pipelines.logs.output.run import fill
+
+    if not (inputs := find_inputs(paths)):
+        raise UserError(f"found no files in {', '.join(map(str, paths))}")
+    if parquet and not find_spec("duckdb"):  # say so before the work, not after it
+        import_module("duckdb")
+    try:
+        with closing(Folder(out, job, inputs, parquet)) as folder:
+            fill(folder, job, processes)
+    except OSError as error:
+        raise UserError(f"cannot write to {out}: {error}") from None
+
+    tally = folder.tally
+    notes = {
+        f"{_some(folder.resumed, 'file')} had been converted already.": folder.resumed,
+        f"The folder also holds the results of {_some(folder.earlier, 'earlier file')}.": folder.earlier,
+        f"Removed the outdated results of {_some(folder.removed, 'earlier file')}.": folder.removed,
+        f"Could not read {_some(tally.faults, 'line')}.": tally.faults,
+        f"All errors and losses are in {out / 'errors.jsonl'}.": tally.failed or tally.faults or tally.lossy,
+    }
+    result = f"{_some(tally.exchanges, 'exchange')} to {out}: {tally.failed:,} failed, {tally.lossy:,} with losses."
+    click.echo("\n".join([*tally.examples, result, *(note for note, due in notes.items() if due)]), err=True)
+    return tally
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

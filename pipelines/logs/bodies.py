@@ -1,0 +1,151 @@
+"""Telling what a logged body is, in whichever form the log keeps it."""
+
+import re
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from wireshift.pipelines.logs.credentials import redact, redact_tool_servers
+from wireshift.pipelines.logs.events import DONE, Recording, event_protocol, is_error
+from wireshift.pipelines.logs.exchange import Body, Stream, Unreadable
+from wireshift.pipelines.logs.values import parse
+from wireshift.schemas.logs import EMBEDDING_PROVIDER, ReadOptions
+from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, PROTOCOLS, Json, WireProtocol
+from wireshift.translators.recognise import recognise_response, recognise_stream
+
+SSE_START = r"\ufeff?\s*(?:data|event|id|retry)?:"
+_starts_sse = re.compile(SSE_START).match
+_starts_json = re.compile(r"\ufeff?\s*(?=[\[{])").match
+
+
+def wire_source(options: ReadOptions) -> WireProtocol | None:
+    """The protocol that the user named, unless it is one of requests alone."""
+    return options.source if options.source in PROTOCOLS else None
+
+
+def response_in(value: Any, options: ReadOptions, hint: WireProtocol | None = None) -> Stream | Body | None:
+    """Takes a body, SSE text, a list of events or of pieces of SSE, or any of these as JSON text.
+
+    `hint` is the protocol that the rest of the entry suggests, for an error or a stream that does not show its own.
+    """
+    if options.kind in ("request", "embedding-request"):
+        return None
+    if isinstance(value, list) and value and all(isinstance(piece, str) for piece in value):
+        value = _joined(value)
+    if isinstance(value, str):
+        if _starts_sse(value):
+            sse = value.encode(errors="replace")
+            protocol = wire_source(options) or recognise_stream(sse) or hint
+            return Stream(protocol, [sse]) if protocol else None
+        value = _json_in(value)
+    if isinstance(value, list):
+        return _stream_of(value, wire_source(options), hint)
+    if not isinstance(value, dict):
+        return None
+    if is_error(value):
+        return Body(wire_source(options) or hint or recognise_response(value) or CHAT, redact(value), "response")
+    if event_protocol(value) not in (None, GEMINI):
+        raise Unreadable("the body is a single event, not a whole response or a list of events")
+    named = wire_source(options) if options.kind == "response" else None
+    if not (protocol := named or (recognise_response(value) if _holds_answer(value) else None)):
+        return None
+    redact_tool_servers(value)
+    if value.get("error"):
+        value["error"] = redact(value["error"])
+    return Body(wire_source(options) or protocol, value, "response")
+
+
+def request_in(value: Any, options: ReadOptions, hint: str | None = None) -> Body | None:
+    """`hint` settles the protocol, since a simple request is valid in more than one."""
+    translators = _request_translators()
+    body = _json_in(value) if isinstance(value, str) else value
+    if not isinstance(body, dict):
+        return None
+    provider = None if hint or options.kind == "request" else translators.recognise_embedding_request(body)
+    if options.kind == "embedding-request" or provider:
+        source = EMBEDDING_PROVIDER.get(options.source or "") or provider
+        return Body(source, body, "embedding-request") if source else None
+    source = wire_source(options)
+    if not (protocol := translators.recognise_request(body) or (options.kind == "request" and source)):
+        return None
+    redact_tool_servers(body)
+    return Body(source or hint or protocol, body, "request")
+
+
+def failure(protocol: str, message: str, type: str = "api_error", status: int = 500) -> Body:
+    """The provider's error body for a failure that the log tells of in its own words."""
+    error: Json = {"code": status, "message": message, "status": type}
+    body: Json = {"error": error if protocol == GEMINI else {"type": type, "message": message}}
+    return Body(protocol, redact({"type": "error", **body} if protocol == ANTHROPIC else body), "response")
+
+
+def http_response(value: Any, status: int, options: ReadOptions, hint: WireProtocol | None) -> Stream | Body | None:
+    """A proxy's error page is the failure of an LLM call too, where `hint` says that there was one."""
+    try:
+        response = response_in(value, options, hint)
+    except Unreadable:
+        if status < 400:
+            raise
+        response = None
+    if response or status < 400 or not hint:
+        return response
+    return http_failure(hint, status, value)
+
+
+def http_failure(protocol: str, status: int, body: Any = None) -> Body:
+    """For a body in no provider's form. Its message is kept, where it has one."""
+    with suppress(Unreadable):
+        match _json_in(body) if isinstance(body, str) else body:
+            case {"error": {"message": str(said)}} | {"message": str(said)} | {"error": str(said)}:
+                return failure(protocol, f"HTTP status {status}: {said}", status=status)
+    return failure(protocol, f"HTTP status {status}", status=status)
+
+
+def _holds_answer(body: Json) -> bool:
+    """Other logs have their `choices` and their `"type": "message"` too."""
+    match body:
+        case {"choices": [dict(), *_]} | {"object": "response" | "chat.completion"}:
+            return True
+        case {"type": "message", "content": list() | None}:
+            return "stop_reason" in body or "model" in body
+    return event_protocol(body) == GEMINI
+
+
+@cache
+def _request_translators() -> ModuleType:
+    """They load with the first request, which a capture does not have."""
+    return import_module("wireshift.translators.requests")
+
+
+def _joined(pieces: list[str]) -> str | list[Any]:
+    """A logger keeps a stream as it came in, or line by line without the line ends, or as each event's JSON."""
+    if _starts_json(pieces[0]):
+        return [piece if piece.strip() == DONE else parse(piece) for piece in pieces if piece.strip()]
+    if any("\n" in piece for piece in pieces):
+        return "".join(pieces)
+    return "".join(piece + ("\n\n" if piece.startswith("data:") else "\n") for piece in pieces)
+
+
+def _json_in(text: str) -> Any:
+    if not (start := _starts_json(text)):
+        return None
+    text = text[start.end() :]
+    lines = text.split("\n", 2)
+    if len(lines) > 1 and lines[0].rstrip().endswith("}") and lines[1].startswith("{"):
+        return _joined(text.split("\n"))
+    return parse(text)
+
+
+def _stream_of(events: list[Any], source: WireProtocol | None, hint: WireProtocol | None) -> Stream | None:
+    shown = next(filter(None, map(event_protocol, events)), None)
+    if not shown and not any(map(is_error, events)):
+        return None
+    recording = Recording(source or shown or hint or GEMINI)  # Gemini answers a failed stream with [{"error": ...}]
+    for event in events:
+        if isinstance(event, dict):
+            recording.add(event)
+        elif event != DONE:
+            raise Unreadable("a list of events holds something that is no event")
+    return recording.stream(done=events[-1] == DONE)

@@ -1,0 +1,64 @@
+"""Keeping credentials out of the output.
+
+Headers and URLs are never copied. But providers and gateways quote them in error messages, users may take a label
+from one, and a request can hold those of the MCP servers that it names.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from wireshift.schemas.protocols import Json
+
+REDACTED = "[redacted]"
+SHORTEST_SECRET = 12
+"""A shorter value is a stand-in such as "ollama", which an answer may well hold."""
+
+_NAME = r"(?:key|token|secret|password|signature|sig|credentials?|authorization|auth|cookies?)"
+_SECRET = (
+    rf"(?i:([?&][\w-]{{0,40}}{_NAME}=)[^&\s\"'\\]+"
+    r"|(://)[^/\s@\"'\\]{1,512}(?=@)"
+    r"|\b(bearer\s+|basic\s+(?=\S{16}))[\w.~+/=-]{8,}"
+    r"|((?:api[-_ ]?key|security-token|cookie)\\?[\"']?\s{0,2}[:=]\s{0,2}\\?[\"']?)[^\s\"'\\,]{8,})"
+    r"|\b(?:sk-|gsk_|xai-|AIza|ya29\.)[\w-]{16,}"
+)
+
+
+def names_credential(name: str) -> bool:
+    return re.search(rf"(?i)(?:^|[-_.]|api|access){_NAME}$", name) is not None
+
+
+def redact_text(text: str) -> str:
+    return re.sub(_SECRET, lambda found: "".join(filter(None, found.groups())) + REDACTED, text)
+
+
+def redact(value: Any) -> Any:
+    """For an error body, never for a prompt or an answer, which may speak of keys."""
+    if isinstance(value, dict):
+        return {name: REDACTED if names_credential(name) else redact(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [redact(item) for item in value]
+    return redact_text(value) if isinstance(value, str) else value
+
+
+def redact_known(text: str, fields: Iterable[tuple[str, str]]) -> str:
+    """Removes the very credentials of an exchange's headers and query, whatever their form."""
+    for name, value in fields:
+        secret = value.rpartition(" ")[2]
+        if len(secret) >= SHORTEST_SECRET and names_credential(name):
+            text = text.replace(secret, REDACTED)
+    return text
+
+
+def redact_tool_servers(body: Json) -> None:
+    """For a request, and for a response that echoes its request's tools."""
+    for tools in (body.get("tools"), body.get("mcp_servers")):
+        for tool in tools if isinstance(tools, list) else ():
+            if not isinstance(tool, dict):
+                continue
+            if isinstance(tool.get("headers"), dict):
+                tool["headers"] = dict.fromkeys(tool["headers"], REDACTED)
+            for name in tool.keys() & {"authorization", "authorization_token"}:
+                tool[name] = tool[name] and REDACTED
+            for name in tool.keys() & {"url", "server_url", "mcpServers"}:
+                tool[name] = redact(tool[name])

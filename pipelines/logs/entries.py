@@ -1,0 +1,75 @@
+"""From a file's JSON values to its entries."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import ValidationError
+
+from wireshift.pipelines.logs.bodies import request_in, response_in, wire_source
+from wireshift.pipelines.logs.events import Gatherer
+from wireshift.pipelines.logs.exchange import Entry, Exchange, Fault, Place, Skipped, Unreadable
+from wireshift.pipelines.logs.formats import FORMATS, fields
+from wireshift.pipelines.logs.values import explained
+from wireshift.schemas.logs import ReadOptions
+from wireshift.schemas.protocols import Json
+
+
+def read_entries(values: Iterable[tuple[Place, Any]], options: ReadOptions) -> Iterator[Entry]:
+    """Each value is told apart on its own, so one file may mix formats and providers."""
+    gatherer = Gatherer()
+    for place, value in values:
+        try:
+            if isinstance(value, Fault):
+                gatherer.damage()
+                yield value
+            elif gatherer.take(value, place):
+                yield from _gathered(gatherer.ready(), options)
+            else:
+                for entry in _read(value, options):
+                    entry.place = place
+                    yield entry
+        except Unreadable as error:
+            yield error.at(place)
+        except (ValidationError, UnicodeError) as error:
+            yield Fault(f"the entry is not as its format has it: {error}", place)
+        except RecursionError as error:
+            yield explained(error).at(place)
+    yield from _gathered(gatherer.ready(everything=True), options)
+
+
+def _gathered(exchanges: Iterator[Exchange], options: ReadOptions) -> Iterator[Exchange]:
+    for exchange in exchanges:
+        if exchange.response and (source := wire_source(options)):
+            exchange.response.protocol = source
+        yield exchange
+
+
+def _read(value: Any, options: ReadOptions) -> Iterator[Entry]:
+    if isinstance(value, list | str):
+        response = response_in(value, options)
+        yield Exchange(response=response) if response else Skipped("an entry that is no LLM traffic")
+    elif not isinstance(value, dict):
+        yield Skipped("an entry that is no LLM traffic")
+    else:
+        for entry in _by_format(value, options):
+            if isinstance(entry, Exchange):
+                yield from fields.annotate(entry, value, options)
+            else:
+                yield entry
+
+
+def _by_format(entry: Json, options: ReadOptions) -> Iterable[Entry]:
+    if not fields.is_named(entry, options):
+        for format in FORMATS:
+            if format.matches(entry):
+                return format.read(entry, options)
+    return list(fields.read(entry, options)) or [_bare(entry, options)]
+
+
+def _bare(body: Json, options: ReadOptions) -> Entry:
+    """A body with nothing around it."""
+    if response := response_in(body, options):
+        return Exchange(response=response)
+    if request := request_in(body, options):
+        return Exchange(request=request)
+    return Skipped("an entry that is no LLM traffic")

@@ -1,0 +1,172 @@
+"""Streams that were logged as parsed events: putting them back together as SSE."""
+
+from collections.abc import Iterator
+from typing import Any, Final
+
+from wireshift.pipelines.logs.credentials import redact
+from wireshift.pipelines.logs.exchange import NOWHERE, Body, Exchange, Place, Stream
+from wireshift.pipelines.logs.values import dump
+from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES, Json, WireProtocol
+
+DONE: Final = "[DONE]"
+MOST_OPEN = 1000
+MOST_HELD_BYTES = 64 * 1024 * 1024
+"""Past either, the stream that has waited longest for its next event is given as it is."""
+
+_ANTHROPIC_TYPES = ("message_start", "message_delta", "message_stop", "content_block_")
+_OPENING_TYPES = ("message_start", "response.created")
+_CLOSING_TYPES = ("message_stop", "response.completed", "response.incomplete", "response.failed", "error")
+
+
+def event_protocol(value: Any) -> WireProtocol | None:
+    """None for all that is no event. A whole Gemini response looks like an event, and counts as one."""
+    if not isinstance(value, dict):
+        return None
+    if isinstance(type := value.get("type"), str):
+        if type.startswith(_ANTHROPIC_TYPES):
+            return ANTHROPIC
+        if type.startswith("response."):
+            return RESPONSES
+    if isinstance(value.get("choices"), list):
+        choice = _first(value["choices"])
+        streamed = "delta" in choice or value.get("object") in ("chat.completion.chunk", "")
+        return CHAT if "message" not in choice and (streamed or ("object" not in value and not choice)) else None
+    return GEMINI if "candidates" in value or "promptFeedback" in value or "usageMetadata" in value else None
+
+
+def may_go_on(value: Any) -> bool:
+    """Whether more events of the same stream can follow `value`."""
+    protocol = event_protocol(value)
+    return _is_keep_alive(value) or (protocol is not None and not (protocol == GEMINI and _finishes(value)))
+
+
+def is_error(value: Any) -> bool:
+    """A provider's error, as an event or a body; not an application's log line about one."""
+    if not isinstance(value, dict):
+        return False
+    if value.get("type") == "error":
+        return isinstance(value.get("error"), dict) or "sequence_number" in value
+    return isinstance(value.get("error"), dict) and value.keys() <= {"error", "request_id", "user_id"}
+
+
+class Recording:
+    """The events of one stream."""
+
+    def __init__(self, protocol: WireProtocol, place: Place = NOWHERE) -> None:
+        self.protocol = protocol
+        self.place = place
+        self.frames: list[bytes] = []
+        self.first: Json | None = None
+        self.finished = False
+        self.size = 0
+
+    def add(self, event: Json) -> None:
+        self.first = self.first or event
+        self.finished = self.finished or _finishes(event)
+        frame = b"data: %b\n\n" % dump(redact(event) if event.get("error") else event)
+        if (
+            self.protocol in (ANTHROPIC, RESPONSES)
+            and isinstance(type := event.get("type"), str)
+            and type.isprintable()
+        ):
+            frame = b"event: %b\n%b" % (type.encode(), frame)
+        self.frames.append(frame)
+        self.size += len(frame)
+
+    def stream(self, done: bool = False) -> Stream:
+        """SDKs swallow `[DONE]`, so their logs lack it. It is restored only after a finish: a cut must stay one."""
+        ending = b"data: [DONE]\n\n" if self.protocol == CHAT and (done or self.finished) else b""
+        return Stream(self.protocol, [b"".join(self.frames) + ending])
+
+
+class Gatherer:
+    """Sorts a file's events into streams. Those of Chat and Gemini name their response, and may interleave."""
+
+    def __init__(self) -> None:
+        self._open: dict[tuple[WireProtocol, str], Recording] = {}  # the latest to be added to comes last
+        self._ready: list[Exchange] = []
+        self._held = 0
+
+    def take(self, value: Any, place: Place) -> bool:
+        """Whether `value` was an event."""
+        if protocol := event_protocol(value):
+            self._add(self._key_for(value, protocol, place), value, place)
+        elif (latest := next(reversed(self._open), None)) is None:
+            return False
+        elif value == DONE:
+            self._close(latest, done=True)
+        elif _is_keep_alive(value) or (is_error(value) and not self._open[latest].finished):
+            self._add(latest, value, place)
+        else:
+            return False
+        return True
+
+    def damage(self) -> None:
+        """A line was unreadable. A stream that it interrupts must fail, rather than lack a piece unseen."""
+        if (latest := next(reversed(self._open.values()), None)) and not latest.finished:
+            latest.frames.append(b"data: an unreadable line of the log\n\n")
+
+    def ready(self, everything: bool = False) -> Iterator[Exchange]:
+        if everything:
+            for key in sorted(self._open, key=lambda key: (self._open[key].place.line, self._open[key].place.item)):
+                self._close(key)
+        while len(self._open) > MOST_OPEN or (self._held > MOST_HELD_BYTES and len(self._open) > 1):
+            self._close(next(iter(self._open)))
+        ready, self._ready = self._ready, []
+        return iter(ready)
+
+    def _key_for(self, event: Json, protocol: WireProtocol, place: Place) -> tuple[WireProtocol, str]:
+        id = event.get("id" if protocol == CHAT else "responseId") if protocol in (CHAT, GEMINI) else None
+        key = (protocol, id if isinstance(id, str) else "")
+        latest = next(reversed(self._open), None)
+        if recording := self._open.get(key):
+            again = recording.finished and (event == recording.first or (not key[1] and _opens(event, protocol, place)))
+            if again or event.get("type") in _OPENING_TYPES:
+                self._close(key)
+        elif latest and latest[0] == protocol == CHAT:
+            if not latest[1] and not self._open[latest].finished:  # Azure's first chunk has a blank id
+                self._open[key] = self._open.pop(latest)
+            elif not _opens(event, protocol, place):  # some servers make up an id for each chunk
+                return latest
+        return key
+
+    def _add(self, key: tuple[WireProtocol, str], event: Json, place: Place) -> None:
+        recording = self._open[key] = self._open.pop(key) if key in self._open else Recording(key[0], place)
+        self._held -= recording.size
+        recording.add(event)
+        self._held += recording.size
+
+    def _close(self, key: tuple[WireProtocol, str], done: bool = False) -> None:
+        recording = self._open.pop(key)
+        self._held -= recording.size
+        first, place = recording.first, recording.place
+        whole = recording.protocol == GEMINI and recording.finished and len(recording.frames) == 1 and not place.item
+        response = Body(GEMINI, first, "response") if whole and first else recording.stream(done)
+        self._ready.append(Exchange(response=response, place=place))
+
+
+def _first(items: object) -> Json:
+    return items[0] if isinstance(items, list) and items and isinstance(items[0], dict) else {}
+
+
+def _is_keep_alive(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("type") in ("ping", "keepalive")
+
+
+def _opens(event: Json, protocol: WireProtocol, place: Place) -> bool:
+    """Whether an event can be the first of a response, where ids do not tell."""
+    if protocol == GEMINI:
+        return not place.item and "candidates" in event  # an array is one stream, which may repeat its finish
+    delta = _first(event.get("choices")).get("delta")
+    return (isinstance(delta, dict) and bool(delta.get("role"))) or "prompt_filter_results" in event
+
+
+def _finishes(event: Json) -> bool:
+    feedback = event.get("promptFeedback")
+    return bool(
+        _first(event.get("choices")).get("finish_reason")
+        or _first(event.get("candidates")).get("finishReason")
+        or event.get("type") in _CLOSING_TYPES
+        or event.get("error")
+        or (isinstance(feedback, dict) and feedback.get("blockReason"))
+    )

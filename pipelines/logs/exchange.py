@@ -1,0 +1,87 @@
+"""What reading a log gives."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from wireshift.schemas.events import Outcome
+from wireshift.schemas.problems import Code
+from wireshift.schemas.protocols import Json, Kind, WireProtocol
+
+
+class Place(Struct, frozen=True, gc=False):
+    file: str
+    line: int = 1
+    item: int = 0
+    """The position in an array, from 1, since a whole array may lie on one line."""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}#{self.item}" if self.item else f"{self.file}:{self.line}"
+
+
+NOWHERE = Place("")
+
+
+class Stream(Struct):
+    protocol: WireProtocol
+    chunks: Iterable[bytes]
+    """SSE, cut anywhere. It may come straight from the file: read it once, before the next entry."""
+    kind: Kind = "stream"
+
+
+class Body(Struct):
+    protocol: str
+    """A wire protocol or, for an embedding request, a provider."""
+    json: Json
+    kind: Kind
+
+
+class Exchange(Struct):
+    """One call of a model: its request, its response, or both."""
+
+    request: Body | None = None
+    response: Stream | Body | None = None
+    key: str = ""
+    """The log's id for it, else the file's name and the line. Ids can repeat; places do not."""
+    place: Place = NOWHERE
+    alone: bool = False
+    """It is all that its file holds."""
+    model: str | None = None
+    """The model that the log names outside the bodies."""
+    time: float | None = None
+    """When it began, in seconds since 1970."""
+    first_token_ms: float | None = None
+    duration_ms: float | None = None
+    labels: dict[str, str] = {}
+    outcome: Outcome | None = None
+    """Set where the log knows better than the body, as is `raw_finish_reason`."""
+    raw_finish_reason: str | None = None
+
+
+class Fault(Struct):
+    """A line or a file that cannot be read. The message never quotes a body."""
+
+    message: str
+    place: Place = NOWHERE
+    code: Code = "malformed_event"
+
+
+class Skipped(Struct):
+    """An entry or a file that is no LLM traffic."""
+
+    reason: str
+    place: Place = NOWHERE
+
+
+Entry = Exchange | Fault | Skipped
+
+
+class Unreadable(Exception):
+    """Raised where the place is not known; it becomes a `Fault`."""
+
+    def __init__(self, message: str, code: Code = "malformed_event") -> None:
+        super().__init__(message)
+        self.code = code
+
+    def at(self, place: Place) -> Fault:
+        return Fault(str(self), place, self.code)

@@ -1,0 +1,66 @@
+"""A file's text as blocks of UTF-8, whatever its compression and encoding."""
+
+import codecs
+import json
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from importlib import import_module
+from io import BufferedReader
+from itertools import chain
+from pathlib import Path
+from typing import Any, cast
+
+from wireshift.pipelines.logs.exchange import Unreadable
+from wireshift.pipelines.logs.inputs import STDIN
+
+BLOCK_BYTES = 256 * 1024
+ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+MODULE_BY_MAGIC = {
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": ZSTD,
+    b"\x50\x2a\x4d\x18": ZSTD,  # a skippable frame, which pzstd writes first
+    b"BZh": "bz2",
+    b"\xfd7zXZ": "lzma",
+}
+
+
+class File:
+    """Gives each block as soon as it is there, so that a pipe is read live."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._raw: BufferedReader | None = None
+
+    @property
+    def position(self) -> int:
+        """How many of the stored bytes have been read, while a regular file is open."""
+        return self._raw.tell() if self._raw and not self._raw.closed and self._raw.seekable() else 0
+
+    def blocks(self) -> Iterator[bytes]:
+        blocks = self._decompressed()
+        first = next(blocks, b"")
+        if first.startswith(b"\0\0\0"):  # a log that was rotated by copying and truncating begins with a hole
+            first = next(filter(None, (block.lstrip(b"\0") for block in chain([first], blocks))), b"")
+        encoding = json.detect_encoding(first)
+        if encoding.startswith("utf-8"):
+            return chain([first.removeprefix(codecs.BOM_UTF8)], blocks)
+        return map(str.encode, codecs.iterdecode(chain([first], blocks), encoding, "replace"))
+
+    def _decompressed(self) -> Iterator[bytes]:
+        damage: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error)
+        try:
+            with ExitStack() as stack:
+                opened = sys.stdin.buffer if self._path == STDIN else stack.enter_context(Path(self._path).open("rb"))
+                file = self._raw = opened if isinstance(opened, BufferedReader) else BufferedReader(cast(Any, opened))
+                start = file.peek(8)
+                for magic, name in MODULE_BY_MAGIC.items():
+                    if start.startswith(magic):
+                        module = import_module(name)
+                        damage += tuple(getattr(module, e) for e in ("ZstdError", "LZMAError") if hasattr(module, e))
+                        file = stack.enter_context(module.open(file))
+                while block := file.read1(BLOCK_BYTES):
+                    yield block
+        except damage as error:
+            raise Unreadable(f"cannot read on: {getattr(error, 'strerror', None) or error}") from None

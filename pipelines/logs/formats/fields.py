@@ -1,0 +1,121 @@
+"""Any other JSON entry: its parts lie at the paths that the user names, or under the usual names."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from wireshift.pipelines.logs.bodies import request_in, response_in
+from wireshift.pipelines.logs.credentials import REDACTED, names_credential
+from wireshift.pipelines.logs.events import is_error
+from wireshift.pipelines.logs.exchange import Body, Entry, Exchange, Fault, Skipped, Unreadable
+from wireshift.pipelines.logs.labels import as_text, labels_of
+from wireshift.pipelines.logs.times import dated
+from wireshift.schemas.logs import ReadOptions
+from wireshift.schemas.protocols import Json
+
+# The usual names, in lower case and without `_`, `-` and `@`.
+RESPONSE_NAMES = ("response", "responsebody", "body", "stream", "sse", "chunks", "events")
+REQUEST_NAMES = ("request", "requestbody", "body", "params")
+ID_NAMES = ("customid", "id", "requestid")
+TIME_NAMES = ("time", "timestamp", "ts", "startedat", "starttime", "createdat")
+
+Part = TypeVar("Part")
+
+
+def is_named(entry: Json, options: ReadOptions) -> bool:
+    return any(path and find(entry, path) is not None for path in (options.body_at, options.request_at))
+
+
+def read(entry: Json, options: ReadOptions) -> Iterator[Entry]:
+    """Gives nothing for an entry that holds no body under a usual name, since it may be a body itself."""
+    usual = {_plain(name): value for name, value in entry.items()}
+    responses = _values(entry, options.body_at, usual, RESPONSE_NAMES)
+    requests = _values(entry, options.request_at, usual, REQUEST_NAMES)
+    faults: list[Fault] = []
+    response = _first(responses, lambda value: response_in(value, options), faults)
+    failed = isinstance(response, Body) and is_error(response.json)
+    hint = response.protocol if response and not failed else None  # error bodies look alike
+    if options.body_at and not response and not faults:
+        requests += responses
+    request = _first(requests, lambda value: request_in(value, options, hint), faults)
+    named = is_named(entry, options)
+    if not request and not response:
+        if named or usual.keys() & {"model", "responsebody", "sse", "chunks"}:
+            yield from faults[:1]
+        if named and not faults:
+            yield Skipped("an entry whose body is no LLM request or response")
+        return
+    yield from faults
+    if failed and request and request.kind == "request" and isinstance(response, Body):
+        response.protocol = request.protocol
+    elif request and request.kind == "request" and usual.get("response") and not response and not faults:
+        yield Fault("the request's response is in no known protocol")
+
+    exchange = Exchange(request, response)
+    # Gemini's batch files and our own rows call the id `key`. In any other log, that may well be a credential.
+    keyed = len(entry) <= 3 or "schema_version" in entry
+    id = next((usual[name] for name in ID_NAMES if name in usual), entry.get("key") if keyed else None)
+    if isinstance(id, str | int):
+        exchange.key = as_text(id)
+    if isinstance(model := usual.get("model"), str):
+        exchange.model = model
+    if isinstance(labels := usual.get("labels"), dict):
+        exchange.labels = labels_of(labels)
+    time = None if options.time_at else next((usual[name] for name in TIME_NAMES if name in usual), None)
+    yield from dated(exchange, time, options)
+
+
+def annotate(exchange: Exchange, entry: Json, options: ReadOptions) -> Iterator[Entry]:
+    """The named id, time and labels, which hold for an entry of any format."""
+    if options.id_at and (id := find(entry, options.id_at)) not in (None, ""):
+        exchange.key = as_text(id)
+    for name, path in options.labels_at.items():
+        value = find(entry, path)
+        exchange.labels |= labels_of({name: REDACTED if value and names_credential(path) else value})
+    if options.time_at and (time := find(entry, options.time_at)):
+        yield from dated(exchange, time, options)
+    else:
+        yield exchange
+
+
+def find(value: Any, path: str) -> Any:
+    """The value at `a.b.0.c`, or None. A name may hold dots, and its letter case matters only between two matches."""
+    step, _, rest = path.partition(".")
+    if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+        return find(value[int(step)], rest) if rest else value[int(step)]
+    if not isinstance(value, dict):
+        return None
+    if path in value:
+        return value[path]
+    if step in value and (found := find(value[step], rest)) is not None:
+        return found
+    lowered = path.lower()
+    for name, item in value.items():
+        if name.lower() == lowered:
+            return item
+        inside = name != step and lowered.startswith(f"{name.lower()}.")
+        if inside and (found := find(item, path[len(name) + 1 :])) is not None:
+            return found
+    return None
+
+
+@lru_cache(maxsize=512)
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name[:32].lower()))
+
+
+def _values(entry: Json, path: str | None, usual: Json, names: tuple[str, ...]) -> list[Any]:
+    """A logged HTTP message stands for its body."""
+    values = [find(entry, path)] if path else [usual[name] for name in names if name in usual]
+    bodies = (value.get("body", value) if isinstance(value, dict) else value for value in values)
+    return [body for body in bodies if body and isinstance(body, dict | list | str)]
+
+
+def _first(values: Iterable[Any], read: Callable[[Any], Part | None], faults: list[Fault]) -> Part | None:
+    for value in values:
+        try:
+            if part := read(value):
+                return part
+        except Unreadable as error:
+            faults.append(Fault(f"a body in the entry: {error}", code=error.code))
+    return None

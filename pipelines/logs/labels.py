@@ -1,0 +1,29 @@
+"""Labels: short texts from a log entry, by which a report groups its summaries."""
+
+from collections.abc import Iterable
+
+from wireshift.pipelines.logs.credentials import REDACTED, names_credential, redact, redact_text
+from wireshift.pipelines.logs.inputs import printable
+from wireshift.pipelines.logs.values import dump
+from wireshift.schemas.logs import ReadOptions
+from wireshift.schemas.protocols import Json
+
+LONGEST_LABEL = 256
+
+
+def labels_of(values: Json) -> dict[str, str]:
+    """Leaves out what is null or empty."""
+    return {
+        printable(name): REDACTED if names_credential(name) else as_text(value)
+        for name, value in values.items()
+        if value not in (None, "", [], {})
+    }
+
+
+def header_labels(headers: Iterable[tuple[str, str]], options: ReadOptions) -> dict[str, str]:
+    return labels_of({name: value for name, value in headers if name in options.keep_headers})
+
+
+def as_text(value: object) -> str:
+    text = value if isinstance(value, str) else dump(redact(value)).decode()
+    return redact_text(printable(text))[:LONGEST_LABEL]

@@ -1,0 +1,1 @@
+"""How a file holds its content: as a capture, as JSON Lines, or as JSON documents."""

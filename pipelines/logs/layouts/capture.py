@@ -1,0 +1,63 @@
+"""What `curl -i` writes: for each response a status line, headers, a blank line and the body."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
+from operator import itemgetter
+
+from msgspec import Struct
+
+LONGEST_HEAD = 256 * 1024
+# A JSON body has no line end, so an appended capture begins right after its last bracket.
+_STATUS_LINE = rb"HTTP/(?:(?<![^\n}\]]HTTP/))\d(?:\.\d)? \d{3}[^\n\"]{0,64}\n"
+
+
+class Captured(Struct):
+    line: int
+    status: int
+    headers: dict[str, str]
+    body: Iterator[bytes]
+    body_line: int
+
+
+def read_captures(blocks: Iterable[bytes]) -> Iterator[Captured]:
+    """Leaves out what curl saw on the way: `100 Continue`, a proxy's tunnel, redirects."""
+    for line, numbered in groupby(_sections(blocks), itemgetter(0)):
+        pieces = map(itemgetter(1), numbered)
+        text = b""
+        for piece in pieces:
+            text += piece
+            if re.search(rb"\n\r?\n\s*\S", text) or len(text) > LONGEST_HEAD:
+                break
+        head, *rest = re.split(rb"\n\r?\n", text, maxsplit=1)
+        status_line, *fields = head.decode("latin-1").split("\n")
+        if not (found := re.match(r"HTTP/\S+ (\d{3})", status_line)):
+            continue
+        status, body = int(found[1]), b"".join(rest)
+        if status >= 400 or (200 <= status < 300 and body.strip()):
+            headers = {name.lower(): value.strip() for name, _, value in (field.partition(":") for field in fields)}
+            yield Captured(line, status, headers, chain([body], pieces), line + len(fields) + 2)
+
+
+def _sections(blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Pieces of the text, each with the number of the line at which its response begins."""
+    begins = line = 1
+    for text in _whole_lines(blocks):
+        at = 0
+        for found in re.finditer(_STATUS_LINE, text):
+            yield begins, text[at : found.start()]
+            begins = line = line + text.count(b"\n", at, found.start())
+            at = found.start()
+        yield begins, text[at:]
+        line += text.count(b"\n", at)
+
+
+def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Holds back a block's last line only while it is short enough to be part of a status line."""
+    held = b""
+    for block in blocks:
+        text = held + block
+        end = max(text.rfind(b"\n") + 1, len(text) - 128)
+        yield text[:end]
+        held = text[end:]
+    yield held

@@ -1,0 +1,100 @@
+"""JSON Lines. A file is cut into runs of whole lines, so that several processes can share it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from io import BytesIO
+from typing import Any
+
+from msgspec import Struct
+
+from wireshift.pipelines.logs.events import DONE, may_go_on
+from wireshift.pipelines.logs.exchange import Fault, Place, Unreadable
+from wireshift.pipelines.logs.values import parse
+
+RUN_BYTES = 2 * 1024 * 1024
+_STAMP = rb"\d{4}-\d\d-\d\dT[\d:.]+Z\s+(?=\{)"  # CloudWatch's exports put the time before each line
+
+
+class Run(Struct):
+    text: bytes
+    line: int
+    """The number of its first line."""
+    fault: Fault | None = None
+    """What kept the next line from being read."""
+
+    @property
+    def first_line(self) -> bytes:
+        return BytesIO(self.text.lstrip()).readline()
+
+    @property
+    def last_line(self) -> bytes:
+        end = len(self.text)
+        while end and self.text[end - 1 : end].isspace():
+            end -= 1
+        return self.text[self.text.rfind(b"\n", 0, end) + 1 : end]
+
+
+def cut_runs(blocks: Iterable[bytes], file: str, limit: int) -> Iterator[Run]:
+    """A line over `limit` bytes is passed over without being held."""
+    held: list[bytes] = []
+    size, line, cut_at = 0, 1, RUN_BYTES
+    blocks = iter(blocks)
+    try:
+        for block in blocks:
+            held.append(block)
+            size += len(block)
+            if size < min(cut_at, limit):
+                continue
+            text = b"".join(held)
+            end = text.rfind(b"\n") + 1
+            if not end and size > limit:
+                line_end = next((rest for rest in blocks if b"\n" in rest), b"")
+                yield Run(b"", line, Fault(f"the line is over {limit:,} bytes", Place(file, line), "limit_exceeded"))
+                text, line = line_end.partition(b"\n")[2], line + 1
+            elif end:
+                yield Run(text[:end], line)
+                text, line = text[end:], line + text.count(b"\n")
+            held, size = [text], len(text)
+            cut_at = max(RUN_BYTES, 2 * size)
+    except Unreadable as error:
+        text = b"".join(held)
+        yield Run(text[: text.rfind(b"\n") + 1], line, error.at(Place(file, line + text.count(b"\n"))))
+    else:
+        yield Run(b"".join(held), line)
+
+
+def read_lines(runs: Iterable[Run], file: str) -> Iterator[tuple[Place, Any]]:
+    """Each line's value, or its `Fault`. A line that is an array gives its items."""
+    for run in runs:
+        for number, line in enumerate(BytesIO(run.text), run.line):
+            if line.isspace():
+                continue
+            place = Place(file, number)
+            try:
+                value = parse_line(line)
+            except Unreadable as error:
+                value = error.at(place)
+            if isinstance(value, list):
+                yield from ((Place(file, number, item), element) for item, element in enumerate(value, 1))
+            else:
+                yield place, value
+        if run.fault:
+            yield run.fault.place, run.fault
+
+
+def parse_line(line: bytes) -> Any:
+    if line.startswith(b"{"):
+        return parse(line)
+    line = line.removeprefix(b"\xef\xbb\xbf").strip()  # files that were joined keep their byte-order marks
+    if line == b"[DONE]":
+        return DONE
+    stamp = re.match(_STAMP, line)
+    return parse(line[stamp.end() :] if stamp else line)
+
+
+def is_amid_stream(line: bytes) -> bool:
+    """Whether the line after this one may belong with it."""
+    try:
+        return may_go_on(parse_line(line))
+    except Unreadable:
+        return False

@@ -1,0 +1,69 @@
+"""Telling a file's layout from its first bytes."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Literal
+
+from wireshift.pipelines.logs.exchange import Unreadable
+
+Layout = Literal["sse", "http", "lines", "document", "har", "other"]
+
+HEAD_BYTES = 64 * 1024
+LOG_EXTENSIONS = {".sse", ".jsonl", ".ndjson", ".json", ".har"}
+"""A file named so is meant to be read: if it cannot be, that is a fault rather than a file to skip."""
+TEXT_EXTENSIONS = {*LOG_EXTENSIONS, ".log", ".txt", ".out", ""}
+
+_SSE = rb"\s*(?:data:|event:|id: |retry: ?\d|:[^\n]*\n)"
+_HTTP = rb"\s*HTTP/\d"
+_HAR = rb'\s*\{\s*"log"\s*:\s*\{\s*"(?:version|creator|browser|pages|entries|comment)"'
+_OBJECT_LINE = rb'(?m)^(?:\S+Z )?\{ ?"'
+
+
+def sniff(blocks: Iterator[bytes], extension: str) -> tuple[Layout, Iterator[bytes]]:
+    """The layout, and the blocks again. A capture is known at once, so that a pipe is converted as it comes."""
+    head = b""
+    try:
+        for block in blocks:
+            head += block
+            if len(head) >= HEAD_BYTES or re.match(_SSE, head) or re.match(_HTTP, head):
+                break
+    except Unreadable as error:
+        if not head:
+            raise
+        blocks = _raising(error)
+    if b"\n" not in head and b"\r" in head and not re.match(_SSE, head) and not re.match(_HTTP, head):
+        head, blocks = head.replace(b"\r", b"\n"), (block.replace(b"\r", b"\n") for block in blocks)
+    return _layout(head, extension), chain([head], blocks)
+
+
+def _layout(head: bytes, extension: str) -> Layout:
+    if re.match(_HTTP, head):
+        return "http"
+    if re.match(_HAR, head):
+        return "har"
+    if re.match(_SSE, head) and (extension == ".sse" or re.search(rb"(?:^|[\r\n])\s*(?::|event:|data:)", head)):
+        return "sse" if extension in TEXT_EXTENSIONS or b"{" in head else "other"
+    if re.match(rb'\s*(?:\{|\[\s*[\[\]{"])', head):
+        first, ended, rest = head.lstrip().partition(b"\n")
+        if first.startswith(b"["):
+            return "lines" if ended and first.rstrip().endswith(b"]") else "document"
+        closed = first.rstrip().endswith(b"}")
+        return "lines" if closed or not ended or re.match(rb'\s*?(?<![ \t])\{ ?"', rest) else "document"
+    if extension in TEXT_EXTENSIONS and b"\0" not in head:  # it may begin with a banner, or amid a line
+        if re.search(rb"(?m)^data: ?\{", head):
+            return "sse"
+        if re.search(_OBJECT_LINE, head):
+            return "lines"
+    if (head.startswith(b"PK\x03\x04") and extension == ".zip") or head[257:262] == b"ustar":
+        raise Unreadable("this is an archive: unpack it first")
+    if extension == ".sse":
+        return "sse"
+    if extension in LOG_EXTENSIONS and head.strip():
+        raise Unreadable("the file begins with neither JSON nor a stream")
+    return "other"
+
+
+def _raising(error: Unreadable) -> Iterator[bytes]:
+    yield from ()
+    raise error

@@ -1,0 +1,187 @@
+"""Drives the processor, the same one as the Kafka worker's, over a log's entries."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Protocol
+
+from wireshift.pipelines.logs.exchange import Body, Entry, Exchange, Fault, Place, Stream
+from wireshift.pipelines.logs.output.job import Job, Tally
+from wireshift.pipelines.logs.output.played import PlayedConversion
+from wireshift.pipelines.logs.output.rows import name_in, row_of
+from wireshift.pipelines.logs.values import dump
+from wireshift.pipelines.processor.body import BodyConversion, ResponseConversion
+from wireshift.pipelines.processor.conversion import Conversion
+from wireshift.pipelines.processor.stream import StreamConversion
+from wireshift.schemas.intake import Intake
+from wireshift.schemas.problems import Problem
+
+if TYPE_CHECKING:
+    from wireshift.pipelines.processor.request import RequestConversion
+
+
+class Destination(Protocol):
+    def body(self, target: str, exchange: Exchange, extension: str, data: bytes) -> None:
+        """A stream may come in several calls."""
+
+    def row(self, target: str, data: bytes) -> None: ...
+
+    def result(self, exchange: Exchange, conversion: Conversion) -> None: ...
+
+    def fault(self, fault: Fault) -> None: ...
+
+
+def convert_entries(entries: Iterable[Entry], job: Job, destination: Destination) -> Tally:
+    converter = _Converter(job, destination)
+    for entry in entries:
+        if isinstance(entry, Exchange):
+            converter.convert(entry)
+        elif isinstance(entry, Fault):
+            destination.fault(entry)
+            converter.tally.faults += 1
+            converter.tally.tell(describe(entry.place, Problem("fatal", entry.code, entry.message)))
+        else:
+            converter.tally.skip(entry.reason, entry.place)
+    return converter.tally
+
+
+def describe(place: Place, problem: Problem) -> str:
+    field = f" at {problem.field}" if problem.field else ""
+    target = f" for {problem.target}" if problem.target else ""
+    kind = "loss, " if problem.severity == "loss" else ""
+    return harmless(f"{place}: {kind}{problem.code}{field}{target}: {problem.message[:500]}")
+
+
+def harmless(text: str) -> str:
+    """For a terminal, on which a log's control characters must not act."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+class _Converter:
+    def __init__(self, job: Job, destination: Destination) -> None:
+        self.job = job
+        self.destination = destination
+        self.tally = Tally()
+
+    def convert(self, exchange: Exchange) -> None:
+        conversions: dict[str, Conversion] = {}
+        if exchange.request and self._is_wanted(exchange, exchange.request):
+            conversions["request"] = self._request(exchange, exchange.request)
+        if exchange.response and self._is_wanted(exchange, exchange.response):
+            conversions["response"] = self._response(exchange, exchange.response)
+        if not conversions:
+            return
+        if self.job.form == "rows":
+            for target in self.job.targets:
+                if row := row_of(exchange, conversions, target):
+                    self.destination.row(target, dump(row) + b"\n")
+        problems = []
+        for conversion in conversions.values():
+            self.destination.result(exchange, conversion)
+            problems += conversion.problems
+        self.tally.exchanges += 1
+        if problems:
+            self._count(exchange, problems)
+
+    def _count(self, exchange: Exchange, problems: list[Problem]) -> None:
+        if fatal := next((problem for problem in problems if problem.severity == "fatal"), None):
+            self.tally.failed += 1
+            self.tally.tell(describe(exchange.place, fatal))
+        else:
+            self.tally.lossy += 1
+
+    def _is_wanted(self, exchange: Exchange, part: Stream | Body) -> bool:
+        rules = self.job.rules
+        targets = {"request": rules.request_targets, "embedding-request": rules.embedding_targets}
+        if not (wanted := bool(targets.get(part.kind, rules.targets))):
+            self.tally.skip(
+                f"a body of the kind {part.kind}, which {' or '.join(self.job.targets)} cannot hold", exchange.place
+            )
+        return wanted
+
+    def _request(self, exchange: Exchange, request: Body) -> Conversion:
+        intake = _intake(exchange, request)
+        intake.model = self.job.model or (None if request.json.get("model") else exchange.model)
+        conversion = _request_conversion()(intake, self.job.rules, self.job.request_options)
+        conversion.read(request.json)
+        self._write_bodies(exchange, ".request.json" if exchange.response else ".json", conversion)
+        return conversion
+
+    def _response(self, exchange: Exchange, response: Stream | Body) -> Conversion:
+        intake, rules, form = _intake(exchange, response), self.job.rules, self.job.form
+        conversion: StreamConversion | ResponseConversion
+        if isinstance(response, Stream) and form in ("logged", "stream"):
+            conversion = StreamConversion(intake, rules)
+            self._feed(exchange, conversion, response.chunks)
+        elif isinstance(response, Body) and form == "stream":
+            conversion = PlayedConversion(intake, rules, response.json)
+            self._write_frames(exchange, conversion)
+        else:
+            conversion = ResponseConversion(intake, rules)
+            if isinstance(response, Stream):
+                conversion.collect(_joined(response.chunks, rules.options.limits.response_bytes))
+            else:
+                conversion.read(response.json)
+            self._write_bodies(exchange, ".json", conversion)
+        if intake.started is not None and exchange.first_token_ms is not None:
+            conversion.first_token_at = intake.started + exchange.first_token_ms
+        if intake.started is not None and exchange.duration_ms is not None:
+            conversion.last_at = intake.started + exchange.duration_ms
+        return conversion
+
+    def _feed(self, exchange: Exchange, conversion: StreamConversion, chunks: Iterable[bytes]) -> None:
+        for chunk in chunks:
+            # An excerpt is the start of what was just fed, so it takes the stream event by event.
+            for piece in _events(chunk) if self.job.rules.excerpt_bytes else (chunk,):
+                conversion.feed(piece)
+                conversion.quote(piece)
+            if not isinstance(chunks, list):  # it comes from a file or a pipe, and is passed on as it comes
+                self._write_frames(exchange, conversion)
+        conversion.close()
+        self._write_frames(exchange, conversion)
+
+    def _write_frames(self, exchange: Exchange, conversion: Conversion) -> None:
+        for output in conversion.outputs:
+            if output.frames:
+                self.destination.body(output.target, exchange, ".sse", b"".join(output.frames))
+                output.frames.clear()
+
+    def _write_bodies(self, exchange: Exchange, extension: str, conversion: BodyConversion) -> None:
+        for target in self.job.targets if self.job.form != "rows" else ():
+            if (body := conversion.bodies.get(name_in(conversion, target))) is not None:
+                self.destination.body(target, exchange, extension, dump(body) + b"\n")
+
+
+def _intake(exchange: Exchange, part: Stream | Body) -> Intake:
+    place = exchange.place
+    return Intake(
+        key=exchange.key,
+        source=part.protocol,
+        kind=part.kind,
+        started=None if exchange.time is None else exchange.time * 1000,
+        labels=exchange.labels,
+        origin=str(place),
+        location={"file": place.file, "line": place.line},
+    )
+
+
+@cache
+def _request_conversion() -> "type[RequestConversion]":
+    """The request translators load with the first request, which a capture does not have."""
+    from wireshift.pipelines.processor.request import RequestConversion
+
+    return RequestConversion
+
+
+def _events(chunk: bytes) -> list[bytes]:
+    return re.split(rb"(?<=\n\n)|(?<=\n\r\n)", chunk)
+
+
+def _joined(chunks: Iterable[bytes], limit: int) -> bytes:
+    """Stops once the limit is passed, which is enough for the stream to be refused."""
+    held = []
+    for chunk in chunks:
+        held.append(chunk)
+        if (limit := limit - len(chunk)) < 0:
+            break
+    return b"".join(held)

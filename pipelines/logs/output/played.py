@@ -1,0 +1,25 @@
+"""A whole response, played as a stream."""
+
+from typing import TYPE_CHECKING, Any, cast
+
+from wireshift.pipelines.processor.conversion import Conversion
+from wireshift.pipelines.processor.stream import StreamConversion
+from wireshift.schemas.intake import Intake
+from wireshift.schemas.protocols import Json, WireProtocol
+from wireshift.schemas.rules import Rules
+from wireshift.translators.response import _Player as ResponsePlayer
+
+if TYPE_CHECKING:
+    from wireshift.schemas.records import Summary
+
+
+class PlayedConversion(StreamConversion):
+    def __init__(self, intake: Intake, rules: Rules, body: Json) -> None:
+        Conversion.__init__(self, intake, rules)
+        source = cast(WireProtocol, intake.source)
+        self._translation = player = ResponsePlayer(source, rules.targets, rules.options, intake.key, intake.created)
+        self.outputs, self.problems = player.outputs, player.problems
+        player.read(body)
+
+    def _summarise(self, **fields: Any) -> "Summary":
+        return super()._summarise(kind="response", **fields)

@@ -1,0 +1,132 @@
+"""Doing one task. All that it writes lies in a hidden folder, until the input is finished."""
+
+import json
+import os
+import re
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from msgspec import Struct, to_builtins
+
+from wireshift.pipelines.logs.exchange import Exchange, Fault
+from wireshift.pipelines.logs.output.converter import convert_entries
+from wireshift.pipelines.logs.output.job import Job, Tally
+from wireshift.pipelines.logs.output.tasks import Piece
+from wireshift.pipelines.logs.reading import Log
+from wireshift.pipelines.processor.conversion import Conversion, error_record
+from wireshift.schemas.intake import Intake
+from wireshift.schemas.problems import Problem
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+ERRORS = "errors.jsonl"
+SUMMARIES = "summaries.jsonl"
+LONGEST_KEY_IN_NAME = 80
+
+_unsafe = re.compile(r"[^A-Za-z0-9_-]+").sub
+
+
+class Staged(Struct):
+    """What came of one piece."""
+
+    number: int
+    last: bool
+    stored_bytes: int
+    tally: Tally
+    lengths: dict[str, int]
+    """How many bytes it added to each of the task's tables."""
+    outputs: dict[str, str]
+    """Each file or folder in the staging folder, and its path in the output folder."""
+
+
+def tables_of(job: Job) -> list[str]:
+    return [ERRORS, SUMMARIES, *(f"{target}.jsonl" for target in job.targets if job.form == "rows")]
+
+
+def part_of(table: str, task: int, staging: Path) -> Path:
+    return staging / f"{task}-{table}"
+
+
+def do_task(job: Job, staging: Path, task: int, pieces: list[Piece]) -> list[Staged]:
+    results = []
+    with ExitStack() as stack:
+        tables = {table: stack.enter_context(part_of(table, task, staging).open("wb")) for table in tables_of(job)}
+        for piece in pieces:
+            starts = {table: file.tell() for table, file in tables.items()}
+            log, stage = Log(piece.input, job.reading), _Stage(staging, piece, dict(tables))
+            tally = convert_entries(log.entries() if piece.runs is None else log.entries_of(piece.runs), job, stage)
+            lengths = {table: file.tell() - starts[table] for table, file in tables.items()}
+            results.append(Staged(piece.number, piece.last, piece.stored_bytes, tally, lengths, stage.outputs))
+    return results
+
+
+class _Stage:
+    """A file that holds one body becomes one file a target; any other becomes a folder."""
+
+    def __init__(self, staging: Path, piece: Piece, tables: dict[str, BinaryIO]) -> None:
+        self.outputs: dict[str, str] = {}
+        self._prefix = f"{staging}/{piece.number}."
+        self._name = piece.input.name
+        self._tables = tables
+
+    def body(self, target: str, exchange: Exchange, extension: str, data: bytes) -> None:
+        path = self._prefix + target
+        if exchange.alone and not (exchange.request and exchange.response):
+            path += extension
+            self.outputs[path] = f"{target}/{self._name}{extension}"
+        else:
+            if path not in self.outputs:
+                Path(path).mkdir(exist_ok=True)
+                self.outputs[path] = f"{target}/{self._name}"
+            path = f"{path}/{self._file_name(exchange)}{extension}"
+        _append(path, data)
+
+    def row(self, target: str, data: bytes) -> None:
+        self._tables[f"{target}.jsonl"].write(data)
+
+    def result(self, exchange: Exchange, conversion: Conversion) -> None:
+        if conversion.problems:
+            for error in conversion.errors():
+                self._write(ERRORS, error)
+        if summary := conversion.summary():
+            # The log knows some things that the body does not.
+            if summary.model is None:
+                summary.model = exchange.model
+            if exchange.outcome:
+                summary.outcome = exchange.outcome
+            if exchange.raw_finish_reason:
+                summary.raw_finish_reason = exchange.raw_finish_reason
+            self._write(SUMMARIES, summary)
+
+    def fault(self, fault: Fault) -> None:
+        intake = Intake(key=None, source="", location={"file": fault.place.file, "line": fault.place.line})
+        error = error_record(Problem("fatal", fault.code, fault.message), intake)
+        error.source = None
+        self._write(ERRORS, error)
+
+    def _write(self, table: str, record: "BaseModel") -> None:
+        try:
+            line = record.__pydantic_serializer__.to_json(record)
+        except ValueError:  # a name from the log holds half of a surrogate pair
+            line = json.dumps(record.model_dump(), ensure_ascii=False, default=to_builtins).encode(errors="replace")
+        self._tables[table].write(line + b"\n")
+
+    def _file_name(self, exchange: Exchange) -> str:
+        """The place makes it unique. Of the key, which is other people's text, only harmless characters get in."""
+        place = exchange.place
+        name = f"{place.line:06}.{place.item:06}" if place.item else f"{place.line:06}"
+        if exchange.alone or exchange.key.startswith(f"{self._name}:"):
+            return name
+        return f"{name}-{_unsafe('_', exchange.key[:LONGEST_KEY_IN_NAME])}"
+
+
+def _append(path: str, data: bytes) -> None:
+    """In three system calls, half of what a file object makes: a log can give millions of small files."""
+    file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0), 0o666)
+    try:
+        while data:
+            data = data[os.write(file, data) :]
+    finally:
+        os.close(file)

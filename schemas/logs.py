@@ -1,0 +1,30 @@
+"""How to read logs. A plain dataclass, so that reading runs without pydantic; the `[logs]` settings fill it."""
+
+from dataclasses import dataclass, field
+
+from wireshift.schemas.embeddings import EMBEDDING_PROVIDERS, EmbeddingProvider
+from wireshift.schemas.options import Limits
+from wireshift.schemas.protocols import CHAT, GEMINI, RESPONSES, Kind
+
+EMBEDDING_PROVIDER: dict[str, EmbeddingProvider] = {
+    CHAT: "openai",
+    RESPONSES: "openai",
+    GEMINI: "gemini",
+    **{provider: provider for provider in EMBEDDING_PROVIDERS},
+}
+"""What a name in `--from` or `--to` means for an embedding request."""
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    source: str | None = None
+    """The protocol of every body, where it is not to be recognised; `kind` likewise."""
+    kind: Kind | None = None
+    body_at: str | None = None
+    request_at: str | None = None
+    id_at: str | None = None
+    time_at: str | None = None
+    time_format: str | None = None
+    labels_at: dict[str, str] = field(default_factory=dict)
+    keep_headers: tuple[str, ...] = ("traceparent", "tenant")
+    entry_bytes: int = Limits().response_bytes
