@@ -5,8 +5,9 @@ from codecs import BOM_UTF8
 from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
-import orjson
 
+from wireshift.pipelines.logs.exchange import Unreadable
+from wireshift.pipelines.logs.values import dump, parse
 from wireshift.pipelines.processor.conversion import Conversion
 from wireshift.schemas.events import Outcome
 from wireshift.schemas.intake import Intake
@@ -14,6 +15,7 @@ from wireshift.schemas.options import MIB
 from wireshift.schemas.problems import Code
 from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.rules import Rules
+from wireshift.translators.depth import nests_deeper
 from wireshift.translators.response import ResponseTranslation
 
 if TYPE_CHECKING:
@@ -66,15 +68,21 @@ class BodyConversion(Conversion):
         self.close()
 
     def close(self) -> None:
+        if self._ended:
+            return
+        data = bytes(self._buffer).removeprefix(BOM_UTF8)
+        if nests_deeper(data, limit := self.rules.options.limits.json_depth):
+            self.fail("limit_exceeded", f"the body nests deeper than {limit} levels")
+            return
         try:
-            body = orjson.loads(self._buffer.removeprefix(BOM_UTF8))
-        except orjson.JSONDecodeError as error:
-            self.fail("malformed_event", f"the body is not JSON: {error}")
-        else:
-            self.read(body)
+            body = parse(data)
+        except Unreadable as error:
+            self.fail(error.code, str(error))
+            return
+        self.read(body)
         for output in self.outputs:
-            if output.target in self.bodies:
-                output.frames.append(orjson.dumps(self.bodies[output.target]))
+            if (converted := self.bodies.get(output.target)) is not None:
+                output.frames.append(data.strip() if converted is body else dump(converted))
 
     def read(self, body: Json) -> None:
         self._convert(body)
@@ -111,12 +119,12 @@ class ResponseConversion(BodyConversion):
         """Takes a whole stream in place of a body."""
         self._translation.feed(stream)
         self._translation.close()
-        self.bodies.update(self._translation.bodies)
+        self.bodies.update(self._translation.bodies.items())
         self._end()
 
     def _convert(self, body: Json) -> None:
         self._translation.read(body)
-        self.bodies.update(self._translation.bodies)
+        self.bodies.update(self._translation.bodies.items())
 
     def _fail(self, code: Code, message: str, outcome: Outcome) -> None:
         self._translation.fail(code, message, outcome)

@@ -12,8 +12,9 @@ class PartitionClock:
         self._caught_up_at = 0
         self._quiet_since = 0
 
-    def heard(self, now: int) -> None:
-        """Records came. Their reader moves `time` on, record by record."""
+    def heard(self, time: int, now: int) -> None:
+        """Records came, and brought the partition to `time`."""
+        self.time = time
         self._quiet_since = now
 
     def caught_up(self, now: int, anything_open: bool) -> None:

@@ -6,30 +6,30 @@ from wireshift.pipelines.processor.body import BodyConversion
 from wireshift.pipelines.processor.conversion import Conversion
 from wireshift.pipelines.processor.intake import RawHeaders, milliseconds, slot_of
 from wireshift.pipelines.processor.records import MORE, Outbox, Outgoing, pieces
-from wireshift.schemas.headers import CLOSE, END, ERROR, ORIGIN, PIECE_BYTES, SEQ, TIME
+from wireshift.schemas.headers import CLOSE, END, ORIGIN, PIECE_BYTES, SEQ, TIME
 from wireshift.schemas.journal import Headers, Lane, Opened, Progress
+
+ERROR = "error"
 
 
 class Flow:
     __slots__ = (
         "_origin",
         "_queues",
+        "_stamp",
+        "_steady",
         "announced",
         "conversion",
         "counted",
-        "gathering",
         "lanes",
         "last",
-        "latest_headers",
         "next_seq",
         "opened",
-        "pending",
         "reported",
         "seen",
         "size",
         "slot",
         "tail",
-        "touched",
     )
 
     def __init__(self, opened: Opened, conversion: Conversion) -> None:
@@ -40,12 +40,8 @@ class Flow:
         self.next_seq = 0
         self.size = 0
         self.counted = 0  # the part of `size` that the worker's budget knows of
-        self.touched = False  # since the last journal entry
-        # One feed of joined records costs much less than a feed for each, so a stream's records wait in `pending`
-        # once nothing depends on where each begins.
-        self.gathering = False
-        self.pending: list[bytes] = []
-        self.latest_headers: RawHeaders = {}
+        self._steady = False  # a stream whose records need no look but to be fed
+        self._stamp: bytes | None = None  # the latest `time` header
         self.tail = b""  # what followed the last line end, once the response has ended
         self._origin = (ORIGIN, (opened.intake.origin or "").encode())
         self.begin(conversion)
@@ -58,42 +54,35 @@ class Flow:
         self.announced = False  # to the journal
         self._queues: list[list[Outgoing]] = []
 
-    def take(self, value: bytes | None, headers: RawHeaders) -> None:
-        """A record that cannot wait in `pending`."""
-        self.settle()
+    def take(self, value: bytes | None, headers: RawHeaders) -> bool:
+        """Whether the response has ended."""
         conversion = self.conversion
-        if conversion.ended:
-            return
-        time = conversion.last_at = milliseconds(headers.get(TIME))
+        self._stamp = headers.get(TIME)
         if value is None:
             self._close(headers.get(CLOSE))
-            return
-        self._feed(value)
+            return True
+        self.size += len(value)
+        if self._steady:
+            conversion.feed(value)
+            if not conversion.outputs[0].ended:  # quicker to ask than the conversion
+                return False
+        elif value and not conversion.ended:
+            self._take_with_care(value, headers)
+        if conversion.ended and self.opened.intake.kind == "stream":
+            self.tail = value[max(value.rfind(b"\n"), value.rfind(b"\r")) + 1 :][:64]
+        return conversion.ended
+
+    def _take_with_care(self, value: bytes, headers: RawHeaders) -> None:
+        conversion = self.conversion
+        conversion.feed(value)
         if isinstance(conversion, BodyConversion):
-            if value and MORE[0] not in headers:
+            if MORE[0] not in headers:
                 conversion.close_if_whole()
-        elif value:
-            if conversion.answering and conversion.first_token_at is None:
-                conversion.first_token_at = time
-            timing = time is not None and not conversion.answering
-            self.gathering = not timing and not conversion.rules.excerpt_bytes
+        elif conversion.answering:
+            conversion.first_token_at = conversion.first_token_at or milliseconds(self._stamp)
+            self._steady = not conversion.rules.excerpt_bytes
         if conversion.rules.excerpt_bytes:
             conversion.quote(value)
-
-    def settle(self) -> None:
-        """Feeds the pending records."""
-        if pending := self.pending:
-            self._feed(b"".join(pending))
-            pending.clear()
-
-    def _feed(self, chunk: bytes) -> None:
-        self.size += len(chunk)
-        conversion = self.conversion
-        conversion.feed(chunk)
-        if self.gathering and TIME in self.latest_headers:
-            conversion.last_at = milliseconds(self.latest_headers[TIME])
-        if conversion.ended and self.opened.intake.kind == "stream":
-            self.tail = chunk[max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1 :]
 
     def _close(self, how: bytes | None) -> None:
         how = (how or b"").strip().lower()
@@ -130,8 +119,10 @@ class Flow:
             for error in conversion.errors(self.reported):
                 outbox.report(key, error, [self._origin])
             self.reported = len(conversion.problems)
-        if conversion.ended and (summary := conversion.summary()):
-            outbox.report(key, summary, [self._origin])
+        if conversion.ended:
+            conversion.last_at = milliseconds(self._stamp)
+            if summary := conversion.summary():
+                outbox.report(key, summary, [self._origin])
 
     def _headers(self, lane: Lane) -> Headers:
         lane.seq += 1

@@ -5,11 +5,12 @@ from typing import get_args
 
 from wireshift.pipelines.logs.exchange import Unreadable
 from wireshift.pipelines.logs.times import seconds
+from wireshift.schemas.embeddings import EMBEDDING_PROVIDERS
 from wireshift.schemas.headers import KIND, MODEL, PROTOCOL, REPLAY_OF, TIME
 from wireshift.schemas.intake import Intake
 from wireshift.schemas.journal import Headers
 from wireshift.schemas.problems import ConversionError, Problem
-from wireshift.schemas.protocols import GEMINI, Kind, protocol_named
+from wireshift.schemas.protocols import CHAT, GEMINI, RESPONSES, Kind, protocol_named
 
 RawHeaders = Mapping[str, bytes | None]
 Slot = bytes | tuple[bytes]
@@ -20,6 +21,7 @@ MAX_HEADER_BYTES = 4096
 """Both go on every converted record, beside a value that may fill most of the broker's limit."""
 
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
+_PROVIDERS = {CHAT: "openai", RESPONSES: "openai", GEMINI: "gemini"}
 
 
 def slot_of(key: bytes, is_request: bool) -> Slot:
@@ -34,8 +36,8 @@ def text(value: bytes) -> str:
     return value.decode(errors="backslashreplace")
 
 
-def number(seq: bytes) -> int | None:
-    seq = seq.strip()
+def number(seq: bytes | None) -> int | None:
+    seq = (seq or b"").strip()
     return int(seq) if seq.isdigit() and len(seq) < 19 else None
 
 
@@ -83,7 +85,11 @@ def read_format(intake: Intake, headers: RawHeaders, topic_protocol: str) -> Non
         intake.kind = _KINDS[kind]
     protocol = _name(headers.get(PROTOCOL))
     if intake.kind == "embedding-request":
-        intake.source = protocol or ("gemini" if topic_protocol == GEMINI else "openai")
+        provider = protocol or topic_protocol
+        if (provider := _PROVIDERS.get(provider, provider)) not in EMBEDDING_PROVIDERS:
+            known = ", ".join(EMBEDDING_PROVIDERS)
+            raise ConversionError("invalid_enum_value", f"unknown embedding format {provider!r}: use one of {known}")
+        intake.source = provider
     elif protocol:
         try:
             intake.source = protocol_named(protocol)

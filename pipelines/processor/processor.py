@@ -1,5 +1,6 @@
 """The records of one raw partition in; converted records, errors, summaries and journal entries out."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from wireshift.pipelines.processor.body import ResponseConversion
@@ -29,7 +30,9 @@ from wireshift.schemas.protocols import WireProtocol
 from wireshift.schemas.rules import Rules
 from wireshift.schemas.settings.root import Settings
 
-_NO_HEADERS: RawHeaders = {}
+Arrival = tuple[RawRecord, RawHeaders, int]
+"""A record, its headers, and the partition's time at it."""
+
 _YEAR_5000 = 95_617_584_000_000
 
 
@@ -60,53 +63,34 @@ class Processor:
         self._partition = partition
         self._outbox = outbox
         self._budget = budget
-        self._touched: list[Flow] = []
-        self._settled = 0  # how many of them had nothing pending when the budget was last full
+        self._touched: dict[Flow, None] = {}  # since the last drain, in order
         self._next_sweep = 0.0
 
     def feed(self, records: Iterable[RawRecord], now: int) -> None:
-        """`now` is the wall clock, in milliseconds. This loop runs for every record: the rare cases are calls."""
-        flows, touched, clock = self.open, self._touched, self.clock
-        time = clock.time
+        """`now` is the wall clock, in milliseconds."""
+        # A response's records are converted together, while its state is in the CPU's cache: a fifth faster.
+        by_slot: defaultdict[Slot | None, list[Arrival]] = defaultdict(list)
+        time = self.clock.time
         for record in records:
             if record.timestamp > time < now:
-                time = clock.time = min(record.timestamp, now)
-            slot: Slot | None = record.key
-            if record.headers:
-                headers: RawHeaders = dict(record.headers)
-                seq = headers.get(SEQ)
-                if KIND in headers and record.key and names_request(headers[KIND]):
-                    slot = (record.key,)
+                time = min(record.timestamp, now)
+            headers = dict(record.headers)
+            if KIND in headers and record.key and names_request(headers[KIND]):
+                by_slot[record.key,].append((record, headers, time))
             else:
-                headers, seq = _NO_HEADERS, None
-            flow = flows.get(slot) or self._admit(slot, record, headers)  # type: ignore[arg-type]
-            if flow is None:
-                continue
-            if not flow.touched:
-                flow.touched = True
-                touched.append(flow)
-            if seq is not None:
-                if seq != b"%d" % flow.next_seq and not self._in_sequence(flow, seq, record):
-                    continue
-                flow.next_seq += 1
-            flow.last = record.offset
-            flow.seen = time
-            if flow.gathering and record.value:
-                flow.pending.append(record.value)
-                flow.latest_headers = headers
-            else:
-                self._take(flow, record.value, headers)
-        clock.heard(now)
+                by_slot[record.key].append((record, headers, time))
+        self.clock.heard(time, now)
+        for slot, arrivals in by_slot.items():
+            self._feed_slot(slot or b"", arrivals)
 
     def drain(self, position: int) -> Entry:
         """`position` is the offset that follows the records fed."""
-        for flow in self._touched:
-            self.settle(flow)
-            if not flow.conversion.ended:
-                self.charge(flow)
-                if self._budget.must_shed(flow.size):
-                    limit = self._budget.limits.max_open_bytes
-                    self._fail(flow, "limit_exceeded", f"the worker's open responses hold more than {limit} bytes")
+        budget = self._budget
+        if budget.bytes > budget.limits.max_open_bytes:
+            message = f"the worker's open responses hold more than {budget.limits.max_open_bytes} bytes"
+            for flow in self._touched:
+                if budget.must_shed(flow.size):
+                    self._fail(flow, "limit_exceeded", message)
         if self.clock.time >= self._next_sweep:
             self._sweep()
         going = []
@@ -116,13 +100,11 @@ class Processor:
             except Exception as error:
                 self._crashed(flow, error)
                 flow.publish(self._outbox)
-            flow.touched = False
             if not flow.conversion.ended:
                 going.append(flow)
         new = [flow for flow in going if not flow.announced]
         entry = self._entry(position, going, new, list(self.ended.changed.values()))
         self._touched.clear()
-        self._settled = 0
         self.ended.changed.clear()
         return entry
 
@@ -154,22 +136,8 @@ class Processor:
         self._budget.responses += 1
         return flow
 
-    def settle(self, flow: Flow) -> None:
-        """Feeds what is pending."""
-        try:
-            flow.settle()
-        except Exception as error:
-            self._crashed(flow, error)
-        if flow.conversion.ended:
-            self._retire(flow)
-
-    def charge(self, flow: Flow) -> None:
-        self._budget.bytes += flow.size - flow.counted
-        flow.counted = flow.size
-
     def abandon(self, flow: Flow, code: Code, message: str) -> None:
         """Ends a response whose conversion cannot be trusted, with the error frames of a new one."""
-        flow.pending.clear()
         flow.conversion = self._conversion(flow.opened.intake, flow.conversion.rules)
         flow.conversion.fail(code, message)
         flow.reported = 0
@@ -184,9 +152,36 @@ class Processor:
             case "request" | "embedding-request":
                 return RequestConversion(intake, rules, self._settings.requests.options)
 
-    def _admit(self, slot: Slot | None, record: RawRecord, headers: RawHeaders) -> Flow | None:
+    def _feed_slot(self, slot: Slot, arrivals: list[Arrival]) -> None:
+        """The loop runs for every record: the rare cases are calls."""
+        flow = self.open.get(slot)
+        for record, headers, time in arrivals:
+            if flow is None and (flow := self._admit(slot, record, headers)) is None:
+                continue
+            if SEQ in headers:
+                if headers[SEQ] != b"%d" % flow.next_seq and not self._in_sequence(flow, headers[SEQ], record):
+                    flow = self.open.get(slot)
+                    continue
+                flow.next_seq += 1
+            flow.last = record.offset
+            flow.seen = time
+            if not flow.size and record.offset != flow.opened.first:  # a tap learns the kind after its first record
+                self._read_format(flow, headers)
+            try:
+                if not flow.take(record.value, headers):
+                    continue
+            except Exception as error:
+                self._crashed(flow, error)
+            self._retire(flow)
+            flow = None
+        if flow:
+            self._touched[flow] = None
+            self._budget.bytes += flow.size - flow.counted
+            flow.counted = flow.size
+
+    def _admit(self, slot: Slot, record: RawRecord, headers: RawHeaders) -> Flow | None:
         """For a record that belongs to no open response."""
-        if not slot or not record.key:
+        if not record.key:
             self._report(None, record.offset, Problem("fatal", "malformed_event", "the record has no key"))
         elif len(record.key) > MAX_KEY_BYTES:
             message = f"the record's key is longer than {MAX_KEY_BYTES} bytes"
@@ -198,10 +193,6 @@ class Processor:
         return None
 
     def _open(self, key: bytes, record: RawRecord, headers: RawHeaders) -> Flow | None:
-        if self._budget.full:  # of responses that may have ended in what is pending
-            for flow in self._touched[self._settled :]:
-                self.settle(flow)
-            self._settled = len(self._touched)
         refused = self._budget.full
         intake = self._intake(key, record.offset, record.timestamp)
         kept, problems = read_opening(intake, headers, self._rules.keep_headers) if headers else ([], [])
@@ -238,29 +229,16 @@ class Processor:
         if fault:
             self._fail(flow, fault.code, fault.message)
 
-    def _take(self, flow: Flow, value: bytes | None, headers: RawHeaders) -> None:
-        if not flow.size and flow.last != flow.opened.first:  # a tap learns the kind after its first, empty record
-            self._read_format(flow, headers)
-        try:
-            flow.take(value, headers)
-        except Exception as error:
-            self._crashed(flow, error)
-        if flow.conversion.ended:
-            self._retire(flow)
-
     def _crashed(self, flow: Flow, error: Exception) -> None:
         """A fault of ours, which would otherwise stall the partition at this record for ever."""
         self.abandon(flow, "malformed_event", f"the translator failed on this input with {type(error).__name__}")
 
-    def _in_sequence(self, flow: Flow, seq: bytes, record: RawRecord) -> bool:
+    def _in_sequence(self, flow: Flow, seq: bytes | None, record: RawRecord) -> bool:
         """For a `seq` that is not spelt as expected. A repeat is dropped, and a gap ends the response."""
         given = number(seq)
         if given is not None and given <= flow.next_seq:
             return given == flow.next_seq
-        self.settle(flow)
-        if flow.conversion.ended:
-            self._late(self.ended.by_slot[flow.slot], record.value, seq)
-        elif given is None:
+        if given is None:
             self._fail(flow, "malformed_event", f"the seq header at offset {record.offset} is not a decimal number")
         else:
             message = f"expected seq {flow.next_seq} at offset {record.offset}, but got {given}"
@@ -271,7 +249,7 @@ class Processor:
     def _late(self, closed: Closed, value: bytes | None, seq: bytes | None) -> None:
         if not value:
             return
-        if seq is not None and (given := number(seq)) is not None:
+        if (given := number(seq)) is not None:
             if given < closed.next_seq:
                 return
             closed.next_seq = given + 1
@@ -299,23 +277,20 @@ class Processor:
         self._next_sweep = time + min(1000, (time - due) / 4)
 
     def _fail(self, flow: Flow, code: Code, message: str) -> None:
-        self.settle(flow)
         if not flow.conversion.ended:
             flow.conversion.fail(code, message)
             self._retire(flow)
 
     def _retire(self, flow: Flow) -> None:
         """The response has ended. The next drain publishes its last."""
-        if not flow.touched:
-            flow.touched = True
-            self._touched.append(flow)
+        self._touched[flow] = None
         if self.open.get(flow.slot) is flow:
             del self.open[flow.slot]
             self._budget.responses -= 1
             self._budget.bytes -= flow.counted
             opened, is_request = flow.opened, isinstance(flow.slot, tuple)
             reported = any(problem.code == "late_record" for problem in flow.conversion.problems)
-            tail = None if reported else flow.tail[:64]
+            tail = None if reported else flow.tail
             self.ended.remember(Closed(opened.first, opened.key, is_request, self.clock.time, flow.next_seq, tail))
 
     def _report(self, key: bytes | None, offset: int, problem: Problem) -> None:

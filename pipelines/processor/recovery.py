@@ -64,7 +64,6 @@ class Recovery:
     def replay(self, records: list[RawRecord]) -> None:
         self._processor.feed(self._of_open_responses(records), now=0)
         for flow in self._fed:
-            self._processor.settle(flow)
             for output, lane in zip(flow.conversion.outputs, flow.lanes, strict=True):
                 lane.checksum = crc32(b"".join(output.frames), lane.checksum)
                 lane.ended = output.ended
@@ -83,7 +82,6 @@ class Recovery:
             whole = flow.size == progress.size
             flow.last, flow.seen, flow.reported = progress.last, progress.seen, progress.reported
             if agrees and whole:
-                self._processor.charge(flow)
                 continue
             lost += 1
             cause = "its output is no longer what was sent" if whole else "its input can no longer be read in full"
@@ -91,7 +89,6 @@ class Recovery:
         return lost
 
     def _of_open_responses(self, records: list[RawRecord]) -> Iterator[RawRecord]:
-        """Lazy, since a response can end in the replay, under changed code."""
         flows = self._processor.open
         for record in records:
             if (key := record.key) and key in self._keys:

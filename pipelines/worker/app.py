@@ -4,6 +4,7 @@ import asyncio
 import gc
 import signal
 from contextlib import AsyncExitStack, suppress
+from typing import Any
 
 import structlog
 from aiohttp import web
@@ -28,6 +29,7 @@ async def run_until_signal(settings: Settings) -> None:
     """A second signal ends the process without waiting for the last commits, which is as safe."""
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)  # most objects are records that live for one transaction, and hold no cycle
+    asyncio.get_running_loop().set_exception_handler(_log_stray)
     worker = asyncio.create_task(run_worker(settings))
     for number in signal.SIGINT, signal.SIGTERM:
         asyncio.get_running_loop().add_signal_handler(number, worker.cancel)
@@ -55,6 +57,12 @@ async def run_worker(settings: Settings) -> None:
             await member.run()
         except KafkaError as error:
             raise UserError(f"cannot take part in the group {settings.worker.group}: {error}") from None
+
+
+def _log_stray(_: asyncio.AbstractEventLoop, details: dict[str, Any]) -> None:
+    """A producer that fails leaves its error in several futures. Its partition has logged it once."""
+    if not isinstance(error := details.get("exception"), KafkaError):
+        log.warning("stray error", detail=details["message"], exc_info=error)
 
 
 def _endpoints(member: Member) -> web.Application:

@@ -65,14 +65,15 @@ class PartitionWorker:
                     return
             except REFUSALS as error:
                 raise UserError(f"Kafka refused access while converting {self._source.topic}: {error}") from None
-            except Exception as error:  # aiokafka raises more than its own errors, a failed assertion for one
+            # aiokafka raises more than its own errors: a CancelledError, for one, if it stops while the broker is away.
+            except (Exception, asyncio.CancelledError) as error:
                 if isinstance(error, UserError) and not isinstance(error, Unreachable):
                     raise
-                if self.stopping:
+                if self.stopping or self.task.cancelling():
                     return
                 await self._back_off(error)
 
-    async def _back_off(self, error: Exception) -> None:
+    async def _back_off(self, error: BaseException) -> None:
         """Long enough to hear of a rebalance: beginning again would fence the partition's new owner."""
         self._failures += 1
         metrics.RESTARTS.labels(self._source.topic).inc()
@@ -95,7 +96,7 @@ class PartitionWorker:
             consumer.pause(source)
             consumer.seek(source, 0)  # any position: with none, aiokafka would raise
             position = await restore(context, source, consumer, journal, processor)
-            self._reader = Reader(consumer, source, position, processor, settings.worker.commit_interval_ms)
+            self._reader = Reader(consumer, source, position, processor, context)
             metrics.RECOVERY_SECONDS.observe(seconds := time.monotonic() - began)
             log.info("partition recovered", offset=position, open=len(processor.open), seconds=round(seconds, 3))
             await self._convert(self._reader, processor, outbox, journal, transactions)
@@ -115,9 +116,7 @@ class PartitionWorker:
         while not (self.stopping or transactions.worn_out):
             count = await reader.read()
             began = time.monotonic()
-            async with self._context.turn:
-                await asyncio.sleep(0)
-                entry = processor.drain(reader.position)
+            entry = processor.drain(reader.position)
             delivery = outbox.take()
             if delivery.records or reader.position != committed:
                 if checkpoint := journal.checkpoint_due:

@@ -1,5 +1,6 @@
 """Feeding a processor from its raw partition, one transaction's worth at a time."""
 
+import asyncio
 import time
 from operator import attrgetter
 
@@ -8,6 +9,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 
 from wireshift.pipelines.processor.processor import Processor
+from wireshift.pipelines.worker.context import Context
 from wireshift.schemas.options import MIB
 
 log = structlog.get_logger()
@@ -25,13 +27,14 @@ _value_size = attrgetter("serialized_value_size")
 
 class Reader:
     def __init__(
-        self, consumer: AIOKafkaConsumer, source: TopicPartition, position: int, processor: Processor, interval_ms: int
+        self, consumer: AIOKafkaConsumer, source: TopicPartition, position: int, processor: Processor, context: Context
     ) -> None:
         self.position = position
         self._consumer = consumer
         self._source = source
         self._processor = processor
-        self._interval_ms = interval_ms
+        self._turn = context.turn
+        self._interval_ms = context.settings.worker.commit_interval_ms
         self._last_timestamp = 0
         self._count = self._bytes = 0
         consumer.seek(source, position)
@@ -73,7 +76,9 @@ class Reader:
         self.position = await self._consumer.position(self._source)
         if not (records := fetched.get(self._source)):
             return False
-        self._processor.feed(records, _now())
+        async with self._turn:
+            await asyncio.sleep(0)
+            self._processor.feed(records, _now())
         self._last_timestamp = records[-1].timestamp
         self._count += len(records)
         self._bytes += sum(map(_value_size, records)) + 64 * len(records)  # null records must add up too

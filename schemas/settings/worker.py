@@ -2,12 +2,22 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 from pydantic_settings import NoDecode
 
+from wireshift.schemas.embeddings import EmbeddingProvider
 from wireshift.schemas.options import MIB
-from wireshift.schemas.protocols import PROTOCOLS
-from wireshift.schemas.settings.base import CommaList, Names, ProtocolName, Table
+from wireshift.schemas.protocols import PROTOCOLS, protocol_named
+from wireshift.schemas.requests import LOCAL_CHAT, RequestTarget
+from wireshift.schemas.settings.base import CommaList, ProtocolName, Table
+
+
+def _request_target(name: object) -> str:
+    return LOCAL_CHAT if str(name).lower() == LOCAL_CHAT else protocol_named(str(name))
+
+
+RequestTargetName = Annotated[RequestTarget, BeforeValidator(_request_target)]
+ProviderName = Annotated[EmbeddingProvider, BeforeValidator(lambda name: str(name).lower())]
 
 
 class WorkerSettings(Table):
@@ -15,9 +25,9 @@ class WorkerSettings(Table):
     """The consumer group. Its workers share the partitions; a new group converts the raw topics from their start."""
     sources: Annotated[list[ProtocolName], NoDecode, CommaList, Field(min_length=1)] = list(PROTOCOLS)
     """The raw topics to read."""
-    requests_to: Names = []
+    requests_to: Annotated[list[RequestTargetName], NoDecode, CommaList] = []
     """The formats to write requests in, `local-chat` among them. Empty, those of `to`."""
-    embeddings_to: Names = ["openai", "gemini"]
+    embeddings_to: Annotated[list[ProviderName], NoDecode, CommaList, Field(min_length=1)] = ["openai", "gemini"]
     """The formats to write embedding requests in."""
     commit_interval_ms: Annotated[int, Field(ge=1, le=10_000)] = 100
     """How often a partition with work commits. Shorter gives less delay, for more CPU and more load on the broker."""

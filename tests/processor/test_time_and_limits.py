@@ -1,0 +1,106 @@
+"""What ends a response that its input does not."""
+
+import pytest
+
+from tests.support.responses import TIME, Response, chat_stream
+from wireshift.schemas.protocols import CHAT
+
+BEGUN = chat_stream(["Hello"], finish=None, done=False)
+REST = chat_stream([" there"])
+MINUTE = 60_000
+
+
+def test_a_finished_response_ends_normally_after_thirty_quiet_seconds(partition):
+    data = chat_stream(["Hi"], done=False)
+    partition.send(("k", data))
+    assert not partition.wait(29).summaries
+    partition.wait(2).assert_exact([Response("k", CHAT, data, [])])
+
+
+def test_an_unfinished_response_times_out_after_ten_minutes_and_is_remembered_as_long(partition):
+    partition.send(("k", BEGUN))
+    assert not partition.wait(599).summaries
+    partition.wait(2).assert_failed("k", "stream_timeout")
+    partition.wait(590)
+    assert partition.send(("k", REST)).summary("k")["outcome"] == "timeout"
+    partition.wait(602)
+    assert not partition.processor.ended.by_slot
+    assert len(partition.send(("k", REST)).summaries["k"]) == 2
+
+
+def test_a_backlog_times_out_only_what_was_quiet_in_its_own_time(partition):
+    partition.send(("k", BEGUN), ("stalled", BEGUN))
+    partition.now += 24 * 60 * MINUTE
+    partition.restart()
+    for minute in range(1, 30):
+        partition.send(("k", b": keep-alive\n\n", {}, TIME + minute * MINUTE))
+    published = partition.send(("k", REST, {}, TIME + 30 * MINUTE))
+    assert published.summary("k")["outcome"] == "stop"
+    assert published.summary("stalled")["outcome"] == "timeout"
+
+
+@pytest.mark.parametrize("caught_up_before", [0, 2])
+def test_an_old_log_that_is_still_being_published_times_nothing_out(partition, caught_up_before):
+    old = TIME - 365 * 24 * 60 * MINUTE
+    partition.wait(caught_up_before)
+    for value in [BEGUN] * 10 + [REST]:
+        partition.send(("k", value, {}, old))
+        partition.wait(2)
+    assert partition.published.summary("k")["outcome"] == "stop"
+
+
+def test_producers_have_a_moment_to_send_what_they_held_while_the_broker_was_away(partition):
+    partition.wait(2)
+    partition.send(("k", BEGUN), ("stalled", BEGUN))
+    partition.now += 60 * MINUTE
+    partition.wait(3)
+    partition.send(("k", REST, {}, TIME + MINUTE))
+    assert partition.wait(7).summary("k")["outcome"] == "stop"
+    assert partition.published.summary("stalled")["outcome"] == "timeout"
+
+
+def test_a_timestamp_in_the_future_times_nothing_out(partition):
+    partition.send(("k", BEGUN), ("other", BEGUN, {}, 2**62))
+    assert partition.send(("k", REST), ("other", REST)).summary("k")["outcome"] == "stop"
+    assert partition.published.summary("other")["outcome"] == "stop"
+
+
+def test_a_response_may_not_stay_open_for_ever(new_partition):
+    partition = new_partition(worker={"max_age_seconds": 20})
+    for _ in range(3):
+        partition.send(("k", BEGUN))
+        partition.wait(8)
+    partition.published.assert_failed("k", "limit_exceeded")
+
+
+def test_a_response_past_the_number_of_open_ones_is_refused(new_partition):
+    partition = new_partition(worker={"max_open_responses": 2})
+    records = [("a", BEGUN), ("b", BEGUN), ("refused", BEGUN), ("a", REST), ("c", BEGUN), ("b", REST), ("c", REST)]
+    for record in records:
+        published = partition.send(record)
+    published.assert_failed("refused", "limit_exceeded")
+    assert [published.summary(key)["outcome"] for key in "abc"] == ["stop"] * 3
+    assert (partition.budget.responses, partition.budget.bytes) == (0, 0)
+
+
+def test_past_the_open_bytes_the_large_response_ends_and_the_small_go_on(new_partition):
+    partition = new_partition(worker={"max_open_bytes": 50_000})
+    partition.send(("small", BEGUN), ("large", BEGUN * 200))
+    partition.send(("large", BEGUN * 200), ("small", BEGUN)).assert_failed("large", "limit_exceeded")
+    assert partition.send(("small", REST)).summary("small")["outcome"] == "stop"
+    assert (partition.budget.responses, partition.budget.bytes) == (0, 0)
+
+
+@pytest.mark.parametrize("limit", ["event_bytes", "response_bytes"])
+def test_past_a_size_limit_one_response_ends(new_partition, limit):
+    data = chat_stream(["x" * 5000])
+    records = [("large", data[start : start + 100]) for start in range(0, len(data), 100)]
+    published = new_partition(limits={limit: 2000}).send(("k", BEGUN), *records, ("k", REST))
+    published.assert_failed("large", "limit_exceeded")
+    assert published.summary("k")["outcome"] == "stop"
+
+
+def test_only_so_many_ended_responses_are_remembered(new_partition):
+    partition = new_partition(worker={"max_remembered": 3})
+    partition.send(*((number, REST) for number in range(10)))
+    assert list(partition.processor.ended.by_slot) == [b"7", b"8", b"9"]

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.support.workers import Workers
+
+
+@pytest.fixture
+def workers(kafka):
+    return Workers(kafka)
