@@ -12,6 +12,9 @@ NAMED_PERIODS: Final = {"minute": MINUTE, "hour": HOUR, "day": DAY, "week": WEEK
 CLOCK_SKEW: Final = 5 * MINUTE
 """How long before its response began a summary's record may seem to be written, since the two clocks differ."""
 
+FEW_PERIODS: Final = 12
+MANY_PERIODS: Final = 60
+
 FIRST_MONDAY: Final = 4 * DAY
 """Periods are laid out from here, so that weeks begin on Mondays."""
 

@@ -11,7 +11,7 @@ import click
 import orjson
 
 from wireshift.pipelines.analytics.database import connect
-from wireshift.pipelines.analytics.periods import NAMED_PERIODS, round_period
+from wireshift.pipelines.analytics.periods import FEW_PERIODS, NAMED_PERIODS, round_period
 from wireshift.pipelines.analytics.report import COLUMNS_BY_TABLE, Report
 from wireshift.pipelines.analytics.stored.queries import Selection, query_report
 from wireshift.pipelines.analytics.stored.sources import add_file, add_topic, summary_files
@@ -24,7 +24,6 @@ from wireshift.pipelines.cli.options import brokers_option, config_option
 from wireshift.pipelines.errors import UserError
 
 MOST_WARNINGS = 100
-TERMINAL_PERIODS = 12
 
 
 @click.command()
@@ -114,7 +113,7 @@ def _print(result: Report, form: str, table_name: str | None, fit_period: bool) 
         click.echo(as_csv(result, table_name or "by_model").encode(), nl=False)
     else:
         if fit_period and result.since is not None and result.until is not None:
-            result = replace(result, period=round_period(result.until - result.since, TERMINAL_PERIODS))
+            result = replace(result, period=round_period(result.until - result.since, FEW_PERIODS))
         print_report(result, table_name)
 
 

@@ -11,7 +11,7 @@ from tests.analytics.samples import summary, traffic, with_replays, write_summar
 from tests.support.kafka import WIRESHIFT
 from wireshift.pipelines.analytics.database import SUMMARY_COLUMNS, connect, write_parquet
 from wireshift.pipelines.analytics.stored import sources
-from wireshift.schemas.records import Summary
+from wireshift.schemas.records import Summary, TokenUsage
 
 SUMMARIES = with_replays(traffic(400))
 CLEAN = "".join(each.model_dump_json() + "\n" for each in SUMMARIES).encode()
@@ -59,6 +59,14 @@ def test_parquet_holds_every_field_and_gives_the_same_report(read, report_of, tm
         rows = database.execute("SELECT s FROM read_parquet(?) AS s", [str(parquet)]).fetchall()
     assert [Summary(**row | {"targets": json.loads(row["targets"])}) for (row,) in rows] == SUMMARIES
     assert read(parquet)[0] == report_of(SUMMARIES)
+
+
+def test_a_bad_row_of_parquet_costs_no_other(read, report_of, tmp_path):
+    parquet, bad = tmp_path / "all.parquet", summary(usage=TokenUsage(output_tokens=-1))
+    write_parquet([write_summaries(tmp_path / "all.jsonl", [*SUMMARIES[:9], bad, *SUMMARIES[9:]])], parquet)
+    report, result = read(parquet)
+    assert result.stderr == f"{parquet}:10: usage.output_tokens: -1 is no count of tokens\n"
+    assert report | {"left_out": None} == report_of(SUMMARIES) | {"left_out": None}
 
 
 def test_no_summaries_make_an_empty_report(read, run_report, tmp_path):
@@ -124,7 +132,7 @@ def test_lines_keep_their_numbers_across_batches(read, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "content", "fault"),
-    [("cut.jsonl.gz", gzip.compress(CLEAN)[:-2000], "cannot read on"), ("cut.parquet", b"PAR1 cut", "none of this")],
+    [("cut.jsonl.gz", gzip.compress(CLEAN)[:-2000], "cannot read on"), ("cut.parquet", b"PAR1 cut", "cannot read on")],
     ids=["gzip", "parquet"],
 )
 def test_a_cut_file_is_named(read, tmp_path, name, content, fault):

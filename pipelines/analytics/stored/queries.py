@@ -6,7 +6,7 @@ from typing import Any, Final
 
 from duckdb import DuckDBPyConnection
 
-from wireshift.pipelines.analytics.periods import FIRST_MONDAY, round_period
+from wireshift.pipelines.analytics.periods import FEW_PERIODS, FIRST_MONDAY, MANY_PERIODS, round_period
 from wireshift.pipelines.analytics.report import (
     OTHERS,
     RESPONSE_KINDS,
@@ -19,7 +19,8 @@ from wireshift.pipelines.analytics.report import (
 )
 from wireshift.pipelines.analytics.stored.table import SummaryTable
 
-MOST_PERIODS: Final = 60
+RESPONSES_A_PERIOD: Final = 50
+"""With fewer, a period's shares are mostly chance."""
 MOST_LABEL_VALUES: Final = 1000
 EXAMPLE_KEYS: Final = 3
 ID_LABELS: Final = ["traceparent", "tracestate"]
@@ -138,10 +139,11 @@ def query_report(table: SummaryTable, selection: Selection) -> Report:
     database = table.database
     left_out = {"unreadable": table.unreadable, **_delete_uncounted(database, selection)}
     database.execute(f"CREATE TEMP VIEW responses AS FROM summaries WHERE kind IN {RESPONSE_KINDS}")
-    [(first, last, left_out["requests"])] = database.execute(
-        f"SELECT min(time), max(time), count(*) FILTER (kind NOT IN {RESPONSE_KINDS}) FROM summaries"
+    [(first, last, count, left_out["requests"])] = database.execute(
+        f"SELECT min(time), max(time), count(*), count(*) FILTER (kind NOT IN {RESPONSE_KINDS}) FROM summaries"
     ).fetchall()
-    period = selection.period or round_period(0 if first is None else last - first, MOST_PERIODS)
+    periods = min(max(FEW_PERIODS, count // RESPONSES_A_PERIOD), MANY_PERIODS)
+    period = selection.period or round_period(0 if first is None else last - first, periods)
 
     cells: dict[Cell, Tally] = {}
     for cell, tally in _tallies(database, _CELLS, period=period):

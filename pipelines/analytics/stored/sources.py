@@ -1,11 +1,15 @@
 """Where stored summaries come from: files, folders and the topic."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
+import duckdb
+
+from wireshift.pipelines.analytics.database import connect, literal_path
 from wireshift.pipelines.analytics.limits import MOST_BYTES
 from wireshift.pipelines.analytics.periods import CLOCK_SKEW
 from wireshift.pipelines.analytics.stored.table import RefusedError, SummaryTable
@@ -20,6 +24,7 @@ if TYPE_CHECKING:  # files need no settings, which are slow to load
 BATCH_LINES: Final = 20_000
 COMPRESSED: Final = {".gz", ".zst"}
 SUFFIXES: Final = {".jsonl", ".ndjson", ".json", ".parquet", *COMPRESSED}
+_UTC_OFFSET: Final = re.compile(r'("started_at":"[^"]*)\+00"')  # as DuckDB writes it, and pydantic does not read it
 
 
 def summary_files(paths: Iterable[Path]) -> list[Path]:
@@ -29,18 +34,15 @@ def summary_files(paths: Iterable[Path]) -> list[Path]:
 
 
 def add_file(table: SummaryTable, path: Path) -> None:
+    """Whole if DuckDB takes it so. A pipe can be read only once, and a compressed file may be cut."""
     suffix = path.suffix.lower()
-    if suffix == ".parquet":
-        try:
-            table.add_parquet(path)
-        except RefusedError as error:
-            table.leave_out(str(path), f"none of this file is counted: {error}")
-        return
-    if str(path) != STDIN and path.is_file() and suffix not in COMPRESSED:
-        with suppress(RefusedError):
-            table.add_json_lines(path)
-            return
-    _add_in_batches(table, path)
+    with suppress(RefusedError):
+        if suffix == ".parquet":
+            return table.add_parquet(path)
+        if str(path) != STDIN and path.is_file() and suffix not in COMPRESSED:
+            return table.add_json_lines(path)
+    lines = _parquet_lines(path, table.scratch) if suffix == ".parquet" else _text_lines(path)
+    return _add_in_batches(table, path, lines)
 
 
 async def add_topic(table: SummaryTable, settings: "Settings", since: float | None) -> None:
@@ -82,8 +84,8 @@ def _found_in(folder: Path) -> list[Path]:
     raise UserError(f"{folder} holds no summaries.jsonl or summaries.parquet: `wireshift convert --out` writes them")
 
 
-def _add_in_batches(table: SummaryTable, path: Path) -> None:
-    """For what DuckDB cannot take whole. Only a batch with a fault in it is checked line by line."""
+def _add_in_batches(table: SummaryTable, path: Path, source: Iterable[list[bytes]]) -> None:
+    """Only a batch with a fault in it is checked line by line."""
     lines: list[bytes] = []
     done = 0
 
@@ -94,7 +96,7 @@ def _add_in_batches(table: SummaryTable, path: Path) -> None:
         lines.clear()
 
     try:
-        for more in _lines(File(str(path)).blocks()):
+        for more in source:
             lines += more
             if len(lines) >= BATCH_LINES:
                 flush()
@@ -105,10 +107,22 @@ def _add_in_batches(table: SummaryTable, path: Path) -> None:
         flush()
 
 
-def _lines(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
+def _text_lines(path: Path) -> Iterator[list[bytes]]:
     """A line too long to be a summary is cut, but stays too long."""
     rest = b""
-    for block in blocks:
+    for block in File(str(path)).blocks():
         *lines, rest = (rest[: MOST_BYTES + 1] + block).split(b"\n")
         yield lines
     yield [rest]
+
+
+def _parquet_lines(path: Path, scratch: Path) -> Iterator[list[bytes]]:
+    """Each row as JSON."""
+    query = "SELECT to_json(s) FROM read_parquet(?, hive_partitioning = false) AS s"
+    try:
+        with connect(scratch) as database:
+            database.execute(query, [literal_path(path)])
+            while rows := database.fetchmany(BATCH_LINES):
+                yield [_UTC_OFFSET.sub(r'\1Z"', text).encode() for (text,) in rows]
+    except duckdb.Error as error:
+        raise Unreadable(f"cannot read on: {str(error).splitlines()[0]}") from None

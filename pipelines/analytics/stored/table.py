@@ -62,7 +62,7 @@ class SummaryTable:
         """`warn` hears the place and the fault of each line that is left out."""
         self.database = database
         self.unreadable = 0
-        self._batch_file = scratch / "batch.jsonl"
+        self.scratch = scratch
         self._warn = warn
         database.execute("SET preserve_insertion_order = false")
         database.execute(_CREATE)
@@ -95,8 +95,9 @@ class SummaryTable:
         self._warn(f"{place}: {fault}")
 
     def _add_texts(self, texts: Sequence[bytes]) -> None:
-        self._batch_file.write_bytes(b"\n".join(texts))
-        self.add_json_lines(self._batch_file)
+        batch = self.scratch / "batch.jsonl"
+        batch.write_bytes(b"\n".join(texts))
+        self.add_json_lines(batch)
 
     def _insert(self, statement: str, path: Path, **parameters: Any) -> None:
         try:
