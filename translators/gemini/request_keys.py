@@ -1,5 +1,6 @@
 """Gemini takes each key in camel case or snake case, and one object in place of a list."""
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
@@ -8,6 +9,7 @@ from wireshift.schemas.protocols import Json
 from wireshift.schemas.requests import Place
 from wireshift.translators.requests.fields import objects, wrong_shape
 
+_CAPITAL = re.compile("[A-Z]")
 _LONGEST_KEY = 64  # no longer one is Gemini's, or worth remembering
 
 
@@ -40,19 +42,26 @@ def listed(node: Json, key: str, at: Place) -> Iterable[tuple[Json, Place]]:
     return [(value, (at, key))] if isinstance(value, dict) else objects(node, key, at)
 
 
+@lru_cache(maxsize=512)
+def _steps(field: str) -> list[tuple[str, str, str, int | None]]:
+    """Of each step: its key, that in snake case, the text after it, and its index."""
+    steps = [step.partition("[") for step in field.split(".")]
+    return [
+        (key, _CAPITAL.sub(r"_\g<0>", key).lower(), bracket + rest, int(rest[:-1]) if rest[:-1].isdecimal() else None)
+        for key, bracket, rest in steps
+    ]
+
+
 def respell(field: str, body: Any) -> str:
     """A path in camel case, as the body itself spells it."""
     if field.islower():
         return field
-    steps, node = field.split("."), body
-    for position, step in enumerate(steps):
-        key, bracket, index = step.partition("[")
-        if not isinstance(node, dict):
-            break
-        if key not in node:
-            key = next((own for own in node if len(own) < _LONGEST_KEY and _camel(own) == key), key)
-            steps[position] = key + bracket + index
-        node = node.get(key)
-        if isinstance(node, list) and index[:-1].isdecimal() and len(index) < 10 and int(index[:-1]) < len(node):
-            node = node[int(index[:-1])]
-    return ".".join(steps)
+    spelt, node = [], body
+    for key, snake, suffix, index in _steps(field):
+        if isinstance(node, dict):
+            key = snake if key not in node and snake in node else key
+            node = node.get(key)
+            if index is not None and isinstance(node, list) and index < len(node):
+                node = node[index]
+        spelt.append(key + suffix)
+    return ".".join(spelt)

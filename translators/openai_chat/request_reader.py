@@ -2,6 +2,8 @@
 
 from typing import Any, ClassVar
 
+from msgspec import ValidationError
+
 from wireshift.schemas.protocols import CHAT, Json
 from wireshift.schemas.requests import (
     ROOT,
@@ -17,16 +19,18 @@ from wireshift.schemas.requests import (
     Turn,
     WebSearch,
 )
+from wireshift.translators.openai_chat.reasoning import read_reasoning
 from wireshift.translators.requests.envelope import check_count
-from wireshift.translators.requests.fields import maybe, need, objects, wrong_shape
+from wireshift.translators.requests.fields import maybe, need, objects, refusal, wrong_shape
 from wireshift.translators.requests.media import MIME_BY_SUFFIX, from_url
 from wireshift.translators.requests.openai_reader import OpenAIReader
 from wireshift.translators.requests.reader import Sections
-from wireshift.translators.signatures import from_gemini, unmark
+from wireshift.translators.signatures import from_gemini
 
 _MESSAGE = frozenset(("role", "content"))
 _PLAIN_ASSISTANT = _MESSAGE | {"tool_calls"}
-_REASONING = frozenset(("reasoning_content", "reasoning", "reasoning_details"))
+_REASONING_KEYS = ("reasoning_details", "thinking_blocks", "reasoning_content", "reasoning")
+_REASONING = frozenset(_REASONING_KEYS)
 _ASSISTANT = _PLAIN_ASSISTANT | _REASONING | {"function_call", "refusal"}
 _RESULT = _MESSAGE | {"tool_call_id", "name", "is_error"}
 _CALL = frozenset(("id", "type", "function", "index", "extra_content"))
@@ -134,9 +138,9 @@ class ChatReader(OpenAIReader):
                 and type(name := function.get("name")) is str
                 and type(arguments := function.get("arguments")) is str
             ):
-                parts.append(ToolCall(call_id, name, arguments, None, call_at))
+                self.add_call(ToolCall(call_id, name, arguments, None, call_at), parts)
             elif call.get("type") in ("function", None):
-                parts.append(self._call(call, call_at))
+                self.add_call(self._call(call, call_at), parts)
             else:
                 self.unknown_content(need(call, "type", str, call_at), call_at)
 
@@ -161,16 +165,20 @@ class ChatReader(OpenAIReader):
         if value := maybe(google, "thought_signature", str, (at, "google")):
             call.signature = from_gemini(value, "gemini-call")
 
-    def _reasoning(self, message: Json, at: Place) -> list[Reasoning]:
-        parts = []
-        for detail, detail_at in objects(message, "reasoning_details", at):
-            text = maybe(detail, "text", str, detail_at) or maybe(detail, "summary", str, detail_at) or ""
-            value = maybe(detail, "signature", str, detail_at) or maybe(detail, "data", str, detail_at)
-            signature = unmark(value, "chat", maybe(detail, "format", str, detail_at) or "") if value else None
-            parts.append(Reasoning(text, signature, detail_at))
-        key = "reasoning_content" if message.get("reasoning_content") else "reasoning"
-        if (whole := maybe(message, key, str, at)) and not any(part.text for part in parts):
-            parts.insert(0, Reasoning(whole, None, (at, key)))
+    def _reasoning(self, message: Json, message_at: Place) -> list[Reasoning]:
+        at = (message_at, next((key for key in _REASONING_KEYS if message.get(key)), "reasoning"))
+        try:
+            pieces = read_reasoning(message)
+        except ValidationError as error:
+            raise refusal("invalid_request", at, f"the reasoning has the wrong shape: {error}") from None
+        parts: list[Reasoning] = []
+        for piece in pieces:
+            if not parts or parts[-1].signature or (parts[-1].text and isinstance(piece, str)):
+                parts.append(Reasoning("", None, at))
+            if isinstance(piece, str):
+                parts[-1].text = piece
+            else:
+                parts[-1].signature = piece
         return parts
 
     def _content(self, message: Json, message_at: Place) -> list[Any]:
@@ -179,9 +187,20 @@ class ChatReader(OpenAIReader):
             for part, at in objects(message, "content", message_at):
                 if len(part) == 2 and type(text := part.get("text")) is str and part.get("type") == "text":
                     parts += [text] if text else ()
+                elif part.get("type") == "thinking" and message.get("role") == "assistant":
+                    parts.append(self._thinking_part(part, at))
                 elif read := self._part(part, at):
                     parts.append(read)
         return parts
+
+    def _thinking_part(self, part: Json, at: Place) -> Reasoning:
+        """Mistral keeps reasoning in the content, as text or as parts of text."""
+        self.report.rest(part, {"type", "thinking"}, at)
+        if isinstance(part.get("thinking"), str):
+            return Reasoning(part["thinking"], None, at)
+        return Reasoning(
+            "".join([need(one, "text", str, place) for one, place in objects(part, "thinking", at)]), None, at
+        )
 
     def _part(self, part: Json, at: Place) -> str | Media | None:
         kind = need(part, "type", str, at)

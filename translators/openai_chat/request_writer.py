@@ -5,11 +5,11 @@ from typing import Any
 
 from wireshift.schemas.protocols import CHAT, Json
 from wireshift.schemas.requests import Media, Reasoning, Thinking, ToolCall, ToolResult
+from wireshift.translators.openai_chat.reasoning import write_detail
 from wireshift.translators.requests.efforts import CHAT_EFFORTS
 from wireshift.translators.requests.media import to_text, to_url
 from wireshift.translators.requests.models import required_model
 from wireshift.translators.requests.openai_writer import OpenAIWriter
-from wireshift.translators.signatures import mark
 
 AUDIO_FORMATS = {"audio/mpeg": "mp3", "audio/mp3": "mp3", "audio/wav": "wav", "audio/x-wav": "wav"}
 
@@ -129,26 +129,16 @@ class ChatWriter(OpenAIWriter):
         return "gemini" in (self.request.model or "")
 
     def _write_reasoning(self, thoughts: list[Reasoning], message: Json) -> None:
-        if text := "\n\n".join([thought.text for thought in thoughts if thought.text]):
+        if text := "".join([thought.text for thought in thoughts]):
             message["reasoning_content"] = text
-        kept = [
-            thought.signature if thought.signature and self.keeps(thought.signature, thought.at) else None
-            for thought in thoughts
-        ]
-        if not any(kept):
-            return
-        details = message["reasoning_details"] = []
-        for index, (thought, signature) in enumerate(zip(thoughts, kept, strict=True)):
-            detail: Json = {"type": "reasoning.text" if thought.text else "reasoning.encrypted", "index": index}
-            if thought.text:
-                detail["text"] = thought.text
-            if signature:
-                own = signature.issuer == "chat"
-                detail["signature" if thought.text else "data"] = signature.value if own else mark(signature)
-                if own and signature.id:
-                    detail["format"] = signature.id
-            if thought.text or signature:
-                details.append(detail)
+        for thought in thoughts:
+            if thought.signature and not self.keeps(thought.signature, thought.at):
+                thought.signature = None
+        if any(thought.signature for thought in thoughts):
+            kept = [thought for thought in thoughts if thought.text or thought.signature]
+            message["reasoning_details"] = [
+                write_detail(index, thought.text or None, thought.signature) for index, thought in enumerate(kept)
+            ]
 
     def _user_content(self, parts: list[Any]) -> str | list[Json]:
         content = [{"type": "text", "text": part} if type(part) is str else self._media(part) for part in parts]

@@ -1,5 +1,6 @@
 """Responses request -> canonical request."""
 
+import re
 from typing import Any, ClassVar
 
 from wireshift.schemas.events import Signature
@@ -34,6 +35,7 @@ _MESSAGE = _ITEM | {"role", "content"}
 _CALL = _ITEM | {"call_id", "name", "arguments"}
 _OUTPUT = _ITEM | {"call_id", "name", "output"}
 _REASONING = _ITEM | {"summary", "content", "encrypted_content"}
+_is_made_up = re.compile(r"rs_[0-9a-f]{24}[0-9]{1,5}").fullmatch  # OpenAI's own ids are longer
 _TEXT = frozenset(("type", "text", "annotations", "logprobs"))
 
 
@@ -145,16 +147,18 @@ class ResponsesReader(OpenAIReader):
     def _read_reasoning(self, item: Json, at: Place) -> None:
         self.report.rest(item, _REASONING, at)
         summary, content = self._texts(item, "summary", at), self._texts(item, "content", at)
+        item_id = maybe(item, "id", str, at) or ""
         signature: Signature | None = None
         if state := maybe(item, "encrypted_content", str, at):
-            signature = unmark(state, "openai", maybe(item, "id", str, at) or "")
+            signature = unmark(state, "openai", item_id)
         if summary and content:
             self.report.note((at, "summary"), "the reasoning is kept, and its summary is not")
         if not (summary or content or signature):
             self.report.note(at, "this refers to reasoning that its provider alone holds")
             return
-        # A converted response has another provider's whole reasoning in `summary`.
-        is_summary = not content and (signature is None or signature.issuer == "openai")
+        # A response that wireshift converted has another provider's whole reasoning in `summary`.
+        converted = signature.issuer != "openai" if signature else _is_made_up(item_id)
+        is_summary = not content and not converted
         self.answer(at).append(Reasoning(content or summary, signature, at, is_summary))
 
     def _texts(self, item: Json, key: str, at: Place) -> str:

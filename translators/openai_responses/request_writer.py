@@ -7,11 +7,13 @@ from wireshift.schemas.events import Signature
 from wireshift.schemas.protocols import RESPONSES, Json
 from wireshift.schemas.requests import BuiltinTool, Media, Place, Reasoning, Thinking, Tool, ToolCall
 from wireshift.translators.ids import digest
+from wireshift.translators.openai_responses.response import reasoning_item
 from wireshift.translators.requests.efforts import RESPONSES_EFFORTS
 from wireshift.translators.requests.media import to_url
 from wireshift.translators.requests.models import required_model
 from wireshift.translators.requests.openai_writer import OpenAIWriter
-from wireshift.translators.signatures import mark
+
+_STEM = digest("request")
 
 
 class ResponsesWriter(OpenAIWriter):
@@ -97,14 +99,7 @@ class ResponsesWriter(OpenAIWriter):
         if not own and self.options.foreign_signatures == "drop":
             self.note(at, "reasoning that OpenAI did not sign")
             return
-        item: Json = {
-            "type": "reasoning",
-            "id": signature.id if signature and own and signature.id else f"rs_{digest(f'{len(items)} {text}')}",
-            "summary": [{"type": "summary_text", "text": text}] if text else [],
-        }
-        if signature:
-            item["encrypted_content"] = signature.value if own else mark(signature)
-        items.append(item)
+        items.append(reasoning_item(f"rs_{_STEM}{len(items)}", text, signature))
 
     def _content(self, parts: list[Any]) -> str | list[Json]:
         if len(parts) == 1 and type(parts[0]) is str:

@@ -1,6 +1,5 @@
 """The limits on a request's size, checked before anything large is built from it."""
 
-from collections.abc import Sized
 from gc import get_referents
 from operator import length_hint
 from typing import Any
@@ -15,6 +14,7 @@ from wireshift.translators.requests.fields import refusal
 JSON_DEPTH = 200
 """Of a schema or of a call's arguments. orjson, which callers write bodies with, stops at 254."""
 
+_BATCH = 1000
 _SLICE = 1 << 20
 _encode = msgspec.json.Encoder().encode
 
@@ -28,24 +28,27 @@ def check_count(items: object, limit: str, limits: RequestLimits, at: Place) -> 
         raise exceeded(limit, limits, at)
 
 
-def outweighs(value: Sized, size: int) -> bool:
-    """Whether the value is sure to pass `size` bytes as JSON, or is nested too deeply. Nothing is copied.
+def outweighs(values: list[Any], size: int) -> bool:
+    """Whether the values are sure to pass `size` bytes as JSON, or are nested too deeply. Nothing is copied.
 
     It walks a whole level of the tree in one call, which is several times faster than a loop over the values.
     """
-    level: list[Any] = [value]
-    for _ in range(JSON_DEPTH + 2):
-        size -= sum(map(length_hint, level))
-        if size < 0:
-            return True
+    level = seen = values[:]
+    for _ in range(JSON_DEPTH + 1):
         if not (level := get_referents(*level)):
-            return False
+            return sum(map(length_hint, seen)) > size
+        seen += level
+        if len(seen) > _BATCH:
+            size -= sum(map(length_hint, seen))
+            if size < 0:
+                break
+            seen = []
     return True
 
 
-def check_whole(body: Sized, limits: RequestLimits) -> None:
+def check_whole(body: object, limits: RequestLimits) -> None:
     """Bounds what no reader looks at, for a body that passes unchanged. Base64 takes four bytes for three."""
-    if outweighs(body, limits.content_bytes * 4 // 3 + limits.all_schemas_bytes):
+    if outweighs([body], limits.content_bytes * 4 // 3 + limits.all_schemas_bytes):
         raise refusal("limit_exceeded", ROOT, f"the body is past content_bytes, or nested more than {JSON_DEPTH} deep")
 
 

@@ -19,15 +19,28 @@ _KINDS: dict[type, str] = {
     type(None): "nothing",
 }
 
+LONGEST_PATH = 500  # a key may come from the body
+_REMEMBERED_PATHS = 2048
+_paths: dict[Place, str] = {}
+"""A client's requests lose the same things at the same places. `lru_cache` would keep a huge key alive."""
+
 
 def path(at: Place) -> str:
     """A place as people write it: `messages[2].content[0].text`."""
-    spelt = ""
-    while at:
-        for step in at[:0:-1]:
+    if known := _paths.get(at):
+        return known
+    spelt, rest = "", at
+    while rest:
+        for step in rest[:0:-1]:
             spelt = f"[{step}]{spelt}" if type(step) is int else f".{step}{spelt}"
-        at = at[0]
-    return spelt.removeprefix(".")
+        rest = rest[0]
+    spelt = spelt.removeprefix(".")
+    if len(spelt) > LONGEST_PATH:
+        return spelt[:LONGEST_PATH]
+    if len(_paths) >= _REMEMBERED_PATHS:
+        _paths.clear()
+    _paths[at] = spelt
+    return spelt
 
 
 def refusal(code: Code, at: Place, message: str) -> ConversionError:

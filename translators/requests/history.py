@@ -10,9 +10,10 @@ from wireshift.translators.requests.report import Report
 
 def pair_calls(request: Request, report: Report, call_ids: re.Pattern[str]) -> None:
     for turn in request.turns:
-        if turn.role == "tool" or (turn.role == "assistant" and ToolCall in map(type, turn.parts)):
-            _History(report, call_ids).pair(request)
-            return
+        for part in turn.parts:
+            if type(part) is ToolCall or type(part) is ToolResult:
+                return _History(report, call_ids).pair(request)
+    return None
 
 
 class _History:

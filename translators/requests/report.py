@@ -13,6 +13,8 @@ from wireshift.translators.requests.fields import path, quoted, refusal
 
 Keys = set[str] | frozenset[str]
 
+_NOTE_CODE = NOTE_CODE["loss"]
+
 LISTED_REPEATS = 8
 """A long conversation repeats a loss on every turn. Past this many, the repeats are counted."""
 
@@ -31,10 +33,9 @@ class Report:
 
     def note(self, at: Place, message: str) -> None:
         """Side information is lost."""
-        severity = NOTED[self._policy]
-        if severity == "fatal":
-            raise refusal(NOTE_CODE[severity], at, message)
-        self._add(NOTE_CODE[severity], at, message)
+        if NOTED[self._policy] == "fatal":
+            raise refusal(NOTE_CODE["fatal"], at, message)
+        self._add(_NOTE_CODE, at, message)
 
     def block(self, code: Code, at: Place, message: str) -> None:
         """Meaning is lost. This returns under `lenient` alone, and the caller then goes on as best it can."""

@@ -160,7 +160,7 @@ class Writer(ABC):
                 return {"arguments": text}
             return {}
         # No shorter text can nest too deeply.
-        if len(text) > 2 * JSON_DEPTH and outweighs(arguments, len(text)):
+        if len(text) > 2 * JSON_DEPTH and outweighs([arguments], len(text)):
             raise refusal("limit_exceeded", call.at, f"the arguments are nested more than {JSON_DEPTH} deep")
         return arguments
 
