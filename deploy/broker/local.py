@@ -23,6 +23,8 @@ SMALL_AND_QUICK = {
     "process.roles": "broker,controller",
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAIN",
+    "broker.heartbeat.interval.ms": 500,
+    "broker.session.timeout.ms": 4000,  # a start after a kill waits for it
     "auto.create.topics.enable": "false",
     "offsets.topic.num.partitions": 1,
     "offsets.topic.replication.factor": 1,

@@ -1,4 +1,4 @@
-"""Kafka and the `wireshift` command, as a test drives them."""
+"""Kafka and the `wireshift` command, as tests and benchmarks drive them."""
 
 import asyncio
 import inspect
@@ -7,9 +7,12 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterable
 from contextlib import aclosing
+from pathlib import Path
+from typing import Any, Self
 
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaProducer, ConsumerRecord
 
 from wireshift.pipelines.kafka.connection import admin_client, connection_arguments
 from wireshift.pipelines.kafka.reading import read_topics
@@ -20,11 +23,13 @@ PATIENCE = 90
 """Seconds: only a failing test waits this long."""
 WIRESHIFT = [sys.executable, "-c", "from wireshift.pipelines.cli.main import main; main(prog_name='wireshift')"]
 
+Variables = dict[str, str]
+
 
 class Command:
     """A program in the background, with what it prints in a file."""
 
-    def __init__(self, arguments, env, log):
+    def __init__(self, arguments: Iterable[object], env: Variables, log: Path) -> None:
         self._log = log
         with log.open("wb") as file:
             self.process = subprocess.Popen(
@@ -32,22 +37,22 @@ class Command:
             )
 
     @property
-    def output(self):
+    def output(self) -> str:
         return self._log.read_text(errors="replace")
 
-    def stop(self, how=signal.SIGTERM):
+    def stop(self, how: int = signal.SIGTERM) -> int:
         """Its exit status."""
         self.process.send_signal(how)
         return self.process.wait(PATIENCE)
 
-    def kill(self):
+    def kill(self) -> int:
         return self.stop(signal.SIGKILL)
 
 
 class Kafka:
     """One prefix on one broker. Leaving the context kills the commands that it started."""
 
-    def __init__(self, address, prefix, folder, partitions=2):
+    def __init__(self, address: str, prefix: str, folder: Path, partitions: int = 2) -> None:
         self.address = address
         self.prefix = prefix
         self.settings = load_settings(brokers=address, topics={"prefix": prefix, "partitions": partitions})
@@ -59,36 +64,38 @@ class Kafka:
             "WIRESHIFT_TOPICS__PARTITIONS": str(partitions),
         }
         self.folder = folder
-        self._commands = []
+        self._commands: list[Command] = []
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, failure, *_):
+    def __exit__(self, failure: object, *_: object) -> None:
         for command in self._commands:
             command.kill()
         if failure:
             self.print_outputs()
 
-    def print_outputs(self):
+    def print_outputs(self) -> None:
         for command in self._commands:
             print(command.process.args, command.output[-5000:], sep="\n")
 
-    def start(self, *arguments, env=None):
+    def start(self, *arguments: object, env: Variables | None = None) -> Command:
         """`wireshift ...` in the background."""
         return self.start_program(*WIRESHIFT, *arguments, env=env)
 
-    def start_program(self, *arguments, env=None):
+    def start_program(self, *arguments: object, env: Variables | None = None) -> Command:
         log = self.folder / f"{self.prefix}-{len(self._commands)}.log"
         self._commands.append(Command(arguments, self.env | (env or {}), log))
         return self._commands[-1]
 
-    def run(self, *arguments, env=None, input=b""):
+    def run(
+        self, *arguments: object, env: Variables | None = None, input: bytes = b""
+    ) -> subprocess.CompletedProcess[bytes]:
         """`wireshift ...` to its end, with `stdout` and `stderr` as bytes."""
         command = [*WIRESHIFT, *map(str, arguments)]
         return subprocess.run(command, env=self.env | (env or {}), input=input, capture_output=True, timeout=PATIENCE)
 
-    async def produce(self, topic, records, **options):
+    async def produce(self, topic: str, records: Iterable[tuple[Any, ...]], **options: Any) -> list[Any]:
         """Each record is `(key, value)` or `(key, value, headers)`. `options`, such as `timestamp_ms`, go to `send`."""
         await ensure_topics(self.settings, [topic])
         async with AIOKafkaProducer(**connection_arguments(self.settings), enable_idempotence=True) as producer:
@@ -98,12 +105,14 @@ class Kafka:
                 sent.append(await producer.send(topic, _bytes(value), _bytes(key), headers=headers, **options))
             return await asyncio.gather(*sent)
 
-    async def read(self, *topics, count=None, until=None):
+    async def read(
+        self, *topics: str, count: int | None = None, until: Callable[[list[ConsumerRecord]], object] | None = None
+    ) -> list[ConsumerRecord]:
         """Committed records: those there now, or else wait for `count` of them or for `until(records)` to hold."""
         if count is not None:
             until = lambda records: len(records) >= count  # noqa: E731
         await ensure_topics(self.settings, topics)
-        records = []
+        records: list[ConsumerRecord] = []
         try:
             async with (
                 asyncio.timeout(PATIENCE),
@@ -117,25 +126,25 @@ class Kafka:
             raise AssertionError(f"gave up waiting on {topics} after {len(records)} records") from None
         return records
 
-    async def delete_topics(self):
+    async def delete_topics(self) -> None:
         async with admin_client(self.settings) as admin:
             if own := [topic for topic in await admin.list_topics() if self.prefix in topic]:
                 await admin.delete_topics(own)
 
 
-def headers_of(record):
+def headers_of(record: ConsumerRecord) -> dict[str, str]:
     return {name: value.decode() for name, value in record.headers}
 
 
-def streams_of(records):
+def streams_of(records: Iterable[ConsumerRecord]) -> dict[str, bytes]:
     """Each key's values, joined in order."""
-    values = {}
+    values: dict[str, list[bytes]] = {}
     for record in records:
         values.setdefault(record.key.decode(), []).append(record.value or b"")
     return {key: b"".join(pieces) for key, pieces in values.items()}
 
 
-async def eventually(condition, patience=PATIENCE):
+async def eventually(condition: Callable[[], Any], patience: float = PATIENCE) -> Any:
     """The first true result of `condition`, a function or a coroutine function."""
     deadline = time.monotonic() + patience
     while True:
@@ -146,5 +155,5 @@ async def eventually(condition, patience=PATIENCE):
         await asyncio.sleep(0.05)
 
 
-def _bytes(value):
+def _bytes(value: object) -> bytes | None:
     return value if value is None or isinstance(value, bytes) else str(value).encode()
