@@ -1,0 +1,69 @@
+"""`wireshift publish`."""
+
+import asyncio
+import secrets
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wireshift.pipelines.analytics.views.display import escaped
+from wireshift.pipelines.cli.log_options import log_options, read_options
+from wireshift.pipelines.cli.options import brokers_option, config_option
+from wireshift.pipelines.live.publisher import Publisher
+from wireshift.pipelines.logs.exchange import Entry, Exchange, Fault, Skipped
+from wireshift.pipelines.logs.reading import read_logs
+from wireshift.pipelines.publishing import Keys, publish_exchange
+from wireshift.pipelines.settings import load_settings
+from wireshift.schemas.settings.root import Settings
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(allow_dash=True, path_type=Path))
+@click.option(
+    "--key-prefix",
+    metavar="TEXT",
+    help="What goes before each entry's id or file name. By default it is random, since a key must never be reused.",
+)
+@log_options
+@brokers_option
+@config_option
+def publish(
+    paths: tuple[Path, ...], key_prefix: str | None, brokers: str | None, config: Path | None, **log_flags: Any
+) -> None:
+    """Put the captures and logs in PATHS on the raw topics, and print the key of each.
+
+    It reads what `wireshift convert` reads: files, folders, or - for standard input.
+    An entry that cannot be read is named and left out, and the exit status is then 1.
+    """
+    settings = load_settings(config, brokers=brokers)
+    entries = read_logs(paths, read_options(settings, **log_flags))
+    keys = Keys(f"{secrets.token_hex(4)}-" if key_prefix is None else key_prefix)
+    counts = asyncio.run(_publish(settings, entries, keys))
+    click.echo(", ".join(f"{count:,} {what}" for what, count in counts.items()), err=True)
+    if counts["with faults"] or not counts["published"]:
+        sys.exit(1)
+
+
+async def _publish(settings: Settings, entries: Iterable[Entry], keys: Keys) -> Counter[str]:
+    counts = Counter(published=0)
+    async with Publisher(settings) as publisher:
+        for entry in entries:
+            if isinstance(entry, Exchange):
+                key = keys.of(entry)
+                try:
+                    await publish_exchange(publisher, entry, key)
+                except ValueError as error:  # a key or a label that the record contract has no room for
+                    entry = Fault(str(error), entry.place)
+                else:
+                    counts["published"] += 1
+                    click.echo(escaped(key))
+            if isinstance(entry, Fault):
+                counts["with faults"] += 1
+                click.echo(escaped(f"{entry.place}: {entry.message}"), err=True)
+            elif isinstance(entry, Skipped):
+                counts["skipped as no LLM traffic"] += 1
+    return counts

@@ -1,0 +1,62 @@
+import gzip
+
+import orjson
+
+from tests.kafka.samples import chat_stream
+from tests.support.kafka import streams_of
+from wireshift import StreamTranslator
+from wireshift.schemas.protocols import ANTHROPIC, CHAT
+
+
+def whole_response(text):
+    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+    return {"id": "chatcmpl-2", "object": "chat.completion", "created": 1790000000, "model": "m", "choices": [choice]}
+
+
+def batch_line(text):
+    response = {"status_code": 200, "request_id": "req_1", "body": whole_response(text)}
+    return orjson.dumps({"id": "batch_req_1", "custom_id": "request-1", "response": response, "error": None}) + b"\n"
+
+
+async def test_a_folder_of_logs_reaches_the_worker_whole(kafka, wireshift, start_worker, tmp_path):
+    start_worker()
+    logs = tmp_path / "logs"
+    logs.mkdir()
+    large = chat_stream("x" * 2_000_000)
+    (logs / "large.sse.gz").write_bytes(gzip.compress(large))
+    (logs / "batches.jsonl").write_bytes(batch_line("one") + b"{broken\n" + batch_line("two"))
+    entry = {
+        "startedDateTime": "2026-11-17T10:00:00Z",
+        "time": 900,
+        "timings": {"send": 0, "wait": 200, "receive": 700},
+        "request": {"method": "POST", "url": "https://api.openai.com/v1/chat/completions", "headers": []},
+        "response": {"status": 200, "headers": [], "content": {"text": chat_stream("timed").decode()}},
+    }
+    (logs / "timed.har").write_bytes(orjson.dumps({"log": {"version": "1.2", "entries": [entry]}}))
+
+    done = await wireshift("publish", logs, "--key-prefix", "")
+    assert (done.exit_code, done.stderr.splitlines()[-1]) == (1, "4 published, 1 with faults")
+    assert "batches.jsonl:2" in done.stderr
+    one, two, large_key, timed_key = done.stdout.splitlines()
+
+    records = await kafka.read(kafka.topics.summaries, count=4)
+    timings = {record.key.decode(): orjson.loads(record.value)["timings"] for record in records}
+    assert (timings[timed_key]["started_at"], timings[timed_key]["duration_ms"]) == ("2026-11-17T10:00:00Z", 900)
+    assert timings[one]["duration_ms"] is timings[large_key]["duration_ms"] is None
+
+    bodies = streams_of(await kafka.read(kafka.topics.converted(ANTHROPIC, "response"), count=2))
+    assert [orjson.loads(bodies[key])["content"][0]["text"] for key in (one, two)] == ["one", "two"]
+    translator = StreamTranslator(CHAT, ANTHROPIC, key=large_key)
+    expected = translator.feed(large) + translator.close()
+    await kafka.read(kafka.topics.converted(ANTHROPIC), until=lambda read: streams_of(read).get(large_key) == expected)
+
+
+async def test_two_runs_never_share_a_key(kafka, wireshift):
+    keys = [(await wireshift("publish", "-", input=chat_stream(text))).stdout.strip() for text in ("one", "two")]
+    published = streams_of(await kafka.read(kafka.topics.raw(CHAT)))
+    assert published == {keys[0]: chat_stream("one"), keys[1]: chat_stream("two")}
+
+
+async def test_a_missing_file_is_named(wireshift, tmp_path):
+    done = await wireshift("publish", tmp_path / "absent.sse")
+    assert (done.exit_code, "absent.sse" in done.stderr) == (1, True)
