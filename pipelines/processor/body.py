@@ -39,7 +39,7 @@ class BodyConversion(Conversion):
         self.bodies: dict[str, Json] = {}
         self._buffer = bytearray()
         self._ended = False
-        self._scanned = 0
+        self._parsed = 0  # bytes, over all attempts
 
     @property
     def ended(self) -> bool:
@@ -56,18 +56,19 @@ class BodyConversion(Conversion):
             self._buffer += chunk
 
     def close_if_whole(self) -> None:
-        """For a piece that may be the last. Scans are rationed, so that many pieces cost linear time."""
-        if self._ended or (self._scanned and not self.finished) or self._scanned > 16 * len(self._buffer) + MIB:
-            return
-        self._scanned += len(self._buffer)
-        try:
-            msgspec.json.decode(self._buffer.removeprefix(BOM_UTF8), type=msgspec.Raw)
-        except (msgspec.DecodeError, RecursionError) as error:
-            if "truncated" in str(error) or BOM_UTF8.startswith(self._buffer):
-                return
-        self.close()
+        """For a piece that may be the last. Attempts are rationed, so that many pieces cost linear time."""
+        if (self.finished or not self._parsed) and self._parsed <= 16 * len(self._buffer) + MIB:
+            self._parsed += len(self._buffer)
+            self._parse(may_go_on=True)
 
     def close(self) -> None:
+        self._parse(may_go_on=False)
+
+    def interrupt(self, code: Code, message: str, outcome: Outcome) -> None:
+        self._parse(may_go_on=True)
+        self.fail(code, message, outcome)
+
+    def _parse(self, may_go_on: bool) -> None:
         if self._ended:
             return
         data = bytes(self._buffer).removeprefix(BOM_UTF8)
@@ -77,7 +78,8 @@ class BodyConversion(Conversion):
         try:
             body = parse(data)
         except Unreadable as error:
-            self.fail(error.code, str(error))
+            if not (may_go_on and _is_unfinished(data)):
+                self.fail(error.code, str(error))
             return
         self.read(body)
         for output in self.outputs:
@@ -131,3 +133,12 @@ class ResponseConversion(BodyConversion):
 
     def _summarise(self, **fields: Any) -> "Summary":
         return self._translation.summary(kind=self.intake.kind, **fields)
+
+
+def _is_unfinished(data: bytes) -> bool:
+    """Whether more bytes could make JSON of these. Escapes are masked, since msgspec refuses a lone surrogate."""
+    try:
+        msgspec.json.decode(data.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0"), type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError) as error:
+        return "truncated" in str(error) or BOM_UTF8.startswith(data)
+    return False

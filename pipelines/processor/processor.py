@@ -64,6 +64,7 @@ class Processor:
         self._outbox = outbox
         self._budget = budget
         self._touched: dict[Flow, None] = {}  # since the last drain, in order
+        self._reports: list[tuple[bytes | None, Intake, Problem]] = []
         self._next_sweep = 0.0
 
     def feed(self, records: Iterable[RawRecord], now: int) -> None:
@@ -102,6 +103,9 @@ class Processor:
                 flow.publish(self._outbox)
             if not flow.conversion.ended:
                 going.append(flow)
+        for key, intake, problem in self._reports:
+            self._outbox.report(key, error_record(problem, intake), [(ORIGIN, (intake.origin or "").encode())])
+        self._reports.clear()
         new = [flow for flow in going if not flow.announced]
         entry = self._entry(position, going, new, list(self.ended.changed.values()))
         self._touched.clear()
@@ -268,8 +272,8 @@ class Processor:
         due = max(idle, quiet)
         for flow in [flow for flow in self.open.values() if flow.seen <= due or flow.opened.time <= old]:
             if flow.seen <= idle or (flow.seen <= quiet and flow.conversion.finished):
-                message = f"nothing came for {limits.idle_seconds:g} seconds"
-                flow.conversion.interrupt("stream_timeout", message, "timeout")
+                seconds = limits.idle_seconds if flow.seen <= idle else limits.quiet_seconds
+                flow.conversion.interrupt("stream_timeout", f"nothing came for {seconds:g} seconds", "timeout")
                 self._retire(flow)
             elif flow.opened.time <= old:
                 self._fail(flow, "limit_exceeded", f"the response was open for {limits.max_age_seconds:g} seconds")
@@ -295,8 +299,7 @@ class Processor:
 
     def _report(self, key: bytes | None, offset: int, problem: Problem) -> None:
         """A problem that is no part of a conversion."""
-        intake = self._intake(key, offset, self.clock.time)
-        self._outbox.report(key, error_record(problem, intake), [(ORIGIN, (intake.origin or "").encode())])
+        self._reports.append((key, self._intake(key, offset, self.clock.time), problem))
 
     def _entry(self, position: int, going: list[Flow], new: list[Flow], closed: list[Closed]) -> Entry:
         by_rules: dict[int, tuple[Rules, list[Opened]]] = {}

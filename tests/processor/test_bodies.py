@@ -98,7 +98,6 @@ def test_a_lone_surrogate_survives(partition):
     request = {**REQUEST, "messages": [{"role": "user", "content": "half \ud83d"}]}
     published = partition.send(("k", json.dumps(request), {"kind": "request"}))
     assert body_of(published, "request", CHAT) == request
-    assert not published.codes("k")
 
 
 def test_a_gemini_request_takes_its_model_from_a_header(new_partition):

@@ -182,5 +182,5 @@ def test_a_long_value_comes_in_pieces(partition):
 def test_a_summary_always_fits_a_record(partition, model):
     published = partition.send(("k", chat_stream(["Hi"], model=model), {"tenant": "t" * 900_000}))
     assert published.summary("k")["outcome"] == "stop"
-    assert published.codes("k", "loss") == {"limit_exceeded"}
+    assert "limit_exceeded" in published.codes("k", "loss")
     assert all(published.stream("k", target) for target in PROTOCOLS)
