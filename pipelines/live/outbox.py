@@ -144,7 +144,7 @@ class Outbox:
             sends = [
                 await producer.send_batch(batch, tp.topic, partition=tp.partition) for tp, (batch, _) in batches.items()
             ]
-            results = await asyncio.gather(*sends, return_exceptions=True)
+            results = await asyncio.shield(asyncio.gather(*sends, return_exceptions=True))  # seen even if we stop
             self._settle([records for _, records in batches.values()], results)
         except Exception:
             await self.disconnect()

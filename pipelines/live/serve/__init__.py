@@ -1,0 +1,1 @@
+"""`wireshift serve`: any response in any protocol, as SSE over HTTP."""
