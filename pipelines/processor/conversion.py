@@ -93,14 +93,12 @@ class Conversion(ABC):
 
     def summary(self) -> "Summary | None":
         """How the response ended. A request has no summary."""
-        from wireshift.schemas.records import Timings
-
         intake = self.intake
-        timings = Timings(
-            started_at=intake.started_at,
-            first_token_ms=_span(intake.started, self.first_token_at),
-            duration_ms=_span(intake.started, self.last_at),
-        )
+        timings = {
+            "started_at": intake.started_at,
+            "first_token_ms": _span(intake.started, self.first_token_at),
+            "duration_ms": _span(intake.started, self.last_at),
+        }
         return self._summarise(timings=timings, labels=intake.labels, origin=intake.origin, replay_of=intake.replay_of)
 
 

@@ -1,12 +1,13 @@
 """One open response: its conversion, its place in the input, and what has been sent for it."""
 
+from collections import deque
 from zlib import crc32
 
 from wireshift.pipelines.processor.body import BodyConversion
 from wireshift.pipelines.processor.conversion import Conversion
 from wireshift.pipelines.processor.intake import RawHeaders, milliseconds, slot_of
-from wireshift.pipelines.processor.records import MORE, Outbox, Outgoing, pieces
-from wireshift.schemas.headers import CLOSE, END, ORIGIN, PIECE_BYTES, SEQ, TIME
+from wireshift.pipelines.processor.records import MORE, Outbox, Outgoing, RawRecord, pieces
+from wireshift.schemas.headers import CLOSE, END, KIND, ORIGIN, PIECE_BYTES, SEQ, TIME
 from wireshift.schemas.journal import Headers, Lane, Opened, Progress
 
 ERROR = "error"
@@ -14,10 +15,10 @@ ERROR = "error"
 
 class Flow:
     __slots__ = (
+        "_answering",
         "_origin",
         "_queues",
         "_stamp",
-        "_steady",
         "announced",
         "conversion",
         "counted",
@@ -40,7 +41,7 @@ class Flow:
         self.next_seq = 0
         self.size = 0
         self.counted = 0  # the part of `size` that the worker's budget knows of
-        self._steady = False  # a stream whose records need no look but to be fed
+        self._answering = False
         self._stamp: bytes | None = None  # the latest `time` header
         self.tail = b""  # what followed the last line end, once the response has ended
         self._origin = (ORIGIN, (opened.intake.origin or "").encode())
@@ -54,35 +55,65 @@ class Flow:
         self.announced = False  # to the journal
         self._queues: list[list[Outgoing]] = []
 
-    def take(self, value: bytes | None, headers: RawHeaders) -> bool:
-        """Whether the response has ended."""
-        conversion = self.conversion
+    def take(self, record: RawRecord, headers: RawHeaders) -> None:
+        """Any record of this response that is next in sequence."""
+        conversion, value = self.conversion, record.value
+        self.last = record.offset
         self._stamp = headers.get(TIME)
         if value is None:
             self._close(headers.get(CLOSE))
-            return True
-        self.size += len(value)
-        if self._steady:
+        elif value:
+            self.size += len(value)
             conversion.feed(value)
-            if not conversion.outputs[0].ended:  # quicker to ask than the conversion
-                return False
-        elif value and not conversion.ended:
-            self._take_with_care(value, headers)
-        if conversion.ended and self.opened.intake.kind == "stream":
-            self.tail = value[max(value.rfind(b"\n"), value.rfind(b"\r")) + 1 :][:64]
-        return conversion.ended
+            if isinstance(conversion, BodyConversion):
+                if MORE[0] not in headers:
+                    conversion.close_if_whole()
+            else:
+                self._keep_tail(value)
+                if conversion.answering and not self._answering:
+                    self._answering = True
+                    conversion.first_token_at = milliseconds(self._stamp)
+            if conversion.rules.excerpt_bytes:
+                conversion.quote(value)
 
-    def _take_with_care(self, value: bytes, headers: RawHeaders) -> None:
+    def take_plain(self, waiting: deque[RawRecord]) -> bool:
+        """Does what `take` would, for the leading records that are just more of a stream. Whether there were any.
+
+        Nearly every record comes this way, so the loop makes no call and no object that it can do without.
+        """
         conversion = self.conversion
-        conversion.feed(value)
-        if isinstance(conversion, BodyConversion):
-            if MORE[0] not in headers:
-                conversion.close_if_whole()
-        elif conversion.answering:
-            conversion.first_token_at = conversion.first_token_at or milliseconds(self._stamp)
-            self._steady = not conversion.rules.excerpt_bytes
-        if conversion.rules.excerpt_bytes:
-            conversion.quote(value)
+        if not self._answering or conversion.rules.excerpt_bytes:
+            return False
+        feed, output = conversion.feed, conversion.outputs[0]
+        taken = None
+        while waiting and (value := (record := waiting[0]).value) and not output.ended:
+            seq = stamp = kind = None
+            for name, text in record.headers:
+                if name == SEQ:
+                    seq = text or b""
+                elif name == TIME:
+                    stamp = text
+                elif name == KIND:
+                    kind = text
+            if kind is not None and kind != b"stream":
+                break
+            if seq is not None:
+                if seq != b"%d" % self.next_seq:
+                    break
+                self.next_seq += 1
+            taken = waiting.popleft()
+            self._stamp = stamp
+            self.size += len(value)
+            feed(value)
+        if taken is None:
+            return False
+        self.last = taken.offset
+        self._keep_tail(taken.value or b"")
+        return True
+
+    def _keep_tail(self, value: bytes) -> None:
+        if self.conversion.ended:
+            self.tail = value[max(value.rfind(b"\n"), value.rfind(b"\r")) + 1 :][:64]
 
     def _close(self, how: bytes | None) -> None:
         how = (how or b"").strip().lower()

@@ -1,7 +1,9 @@
 """The records of one raw partition in; converted records, errors, summaries and journal entries out."""
 
-from collections import defaultdict
+from bisect import bisect_right
+from collections import defaultdict, deque
 from collections.abc import Iterable
+from traceback import extract_tb
 
 from wireshift.pipelines.processor.body import ResponseConversion
 from wireshift.pipelines.processor.budget import Budget
@@ -17,6 +19,7 @@ from wireshift.pipelines.processor.intake import (
     number,
     read_format,
     read_opening,
+    slot_of,
     text,
 )
 from wireshift.pipelines.processor.records import Outbox, RawRecord
@@ -29,9 +32,6 @@ from wireshift.schemas.problems import Code, ConversionError, Problem
 from wireshift.schemas.protocols import WireProtocol
 from wireshift.schemas.rules import Rules
 from wireshift.schemas.settings.root import Settings
-
-Arrival = tuple[RawRecord, RawHeaders, int]
-"""A record, its headers, and the partition's time at it."""
 
 _YEAR_5000 = 95_617_584_000_000
 
@@ -69,20 +69,20 @@ class Processor:
 
     def feed(self, records: Iterable[RawRecord], now: int) -> None:
         """`now` is the wall clock, in milliseconds."""
-        # A response's records are converted together, while its state is in the CPU's cache: a fifth faster.
-        by_slot: defaultdict[Slot | None, list[Arrival]] = defaultdict(list)
-        time = self.clock.time
+        # A response's records are converted together, while its state is in the CPU's cache.
+        by_key: defaultdict[bytes | None, deque[RawRecord]] = defaultdict(deque)
+        offsets, times = [-1], [time := self.clock.time]  # where the partition's time rises, and to what
         for record in records:
+            by_key[record.key].append(record)
             if record.timestamp > time < now:
-                time = min(record.timestamp, now)
-            headers = dict(record.headers)
-            if KIND in headers and record.key and names_request(headers[KIND]):
-                by_slot[record.key,].append((record, headers, time))
-            else:
-                by_slot[record.key].append((record, headers, time))
+                offsets.append(record.offset)
+                times.append(time := min(record.timestamp, now))
         self.clock.heard(time, now)
-        for slot, arrivals in by_slot.items():
-            self._feed_slot(slot or b"", arrivals)
+        for key, waiting in by_key.items():
+            while waiting:
+                if flow := self._feed_next(key, waiting):
+                    flow.seen = times[bisect_right(offsets, flow.last) - 1]
+                    self._account(flow)
 
     def drain(self, position: int) -> Entry:
         """`position` is the offset that follows the records fed."""
@@ -156,29 +156,35 @@ class Processor:
             case "request" | "embedding-request":
                 return RequestConversion(intake, rules, self._settings.requests.options)
 
-    def _feed_slot(self, slot: Slot, arrivals: list[Arrival]) -> None:
-        """The loop runs for every record: the rare cases are calls."""
-        flow = self.open.get(slot)
-        for record, headers, time in arrivals:
-            if flow is None and (flow := self._admit(slot, record, headers)) is None:
-                continue
-            if SEQ in headers:
-                if headers[SEQ] != b"%d" % flow.next_seq and not self._in_sequence(flow, headers[SEQ], record):
-                    flow = self.open.get(slot)
-                    continue
-                flow.next_seq += 1
-            flow.last = record.offset
-            flow.seen = time
-            if not flow.size and record.offset != flow.opened.first:  # a tap learns the kind after its first record
-                self._read_format(flow, headers)
-            try:
-                if not flow.take(record.value, headers):
-                    continue
-            except Exception as error:
-                self._crashed(flow, error)
+    def _feed_next(self, key: bytes | None, waiting: deque[RawRecord]) -> Flow | None:
+        """Takes one record or more, and gives the response that they went to."""
+        flow = self.open.get(key) if key else None
+        try:
+            if not (flow and flow.take_plain(waiting)):
+                record, flow = waiting.popleft(), None
+                if flow := self._flow_for(record, headers := dict(record.headers)):
+                    flow.take(record, headers)
+        except Exception as error:
+            if not flow:
+                raise
+            self._crashed(flow, error)
+        return flow
+
+    def _flow_for(self, record: RawRecord, headers: RawHeaders) -> Flow | None:
+        """The response that is to take this record. None if the record has been dealt with otherwise."""
+        slot = slot_of(record.key or b"", names_request(headers.get(KIND)))
+        if not (flow := self.open.get(slot) or self._admit(slot, record, headers)):
+            return None
+        if SEQ in headers and not self._in_sequence(flow, number(headers[SEQ]), record.offset):
+            return None
+        if not flow.size and record.offset != flow.opened.first:  # a tap learns the kind after its first record
+            self._read_format(flow, headers)
+        return None if flow.conversion.ended else flow
+
+    def _account(self, flow: Flow) -> None:
+        if flow.conversion.ended:
             self._retire(flow)
-            flow = None
-        if flow:
+        else:
             self._touched[flow] = None
             self._budget.bytes += flow.size - flow.counted
             flow.counted = flow.size
@@ -235,17 +241,19 @@ class Processor:
 
     def _crashed(self, flow: Flow, error: Exception) -> None:
         """A fault of ours, which would otherwise stall the partition at this record for ever."""
-        self.abandon(flow, "malformed_event", f"the translator failed on this input with {type(error).__name__}")
+        place = extract_tb(error.__traceback__)[-1]  # the error's own text could quote the input
+        fault = f"{type(error).__name__} in {place.name}, line {place.lineno}"
+        self.abandon(flow, "malformed_event", f"wireshift failed on this input: {fault}")
 
-    def _in_sequence(self, flow: Flow, seq: bytes | None, record: RawRecord) -> bool:
-        """For a `seq` that is not spelt as expected. A repeat is dropped, and a gap ends the response."""
-        given = number(seq)
-        if given is not None and given <= flow.next_seq:
-            return given == flow.next_seq
+    def _in_sequence(self, flow: Flow, given: int | None, offset: int) -> bool:
+        """A repeat is dropped, and a gap ends the response."""
+        if given == flow.next_seq:
+            flow.next_seq += 1
+            return True
         if given is None:
-            self._fail(flow, "malformed_event", f"the seq header at offset {record.offset} is not a decimal number")
-        else:
-            message = f"expected seq {flow.next_seq} at offset {record.offset}, but got {given}"
+            self._fail(flow, "malformed_event", f"the seq header at offset {offset} is not a decimal number")
+        elif given > flow.next_seq:
+            message = f"expected seq {flow.next_seq} at offset {offset}, but got {given}"
             flow.next_seq = given + 1
             self._fail(flow, "sequence_gap", message)
         return False

@@ -19,6 +19,7 @@ from wireshift.pipelines.processor.processor import rules_of
 from wireshift.pipelines.worker import metrics
 from wireshift.pipelines.worker.context import Context
 from wireshift.pipelines.worker.group import Member
+from wireshift.pipelines.worker.reader import read_records_uncopied
 from wireshift.pipelines.worker.topics import Topics
 from wireshift.schemas.settings.root import Settings
 
@@ -27,6 +28,7 @@ log = structlog.get_logger()
 
 async def run_until_signal(settings: Settings) -> None:
     """A second signal ends the process without waiting for the last commits, which is as safe."""
+    read_records_uncopied()
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)  # most objects are records that live for one transaction, and hold no cycle
     asyncio.get_running_loop().set_exception_handler(_log_stray)

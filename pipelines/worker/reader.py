@@ -2,15 +2,14 @@
 
 import asyncio
 import time
-from operator import attrgetter
 
 import structlog
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import OffsetOutOfRangeError
 
 from wireshift.pipelines.processor.processor import Processor
 from wireshift.pipelines.worker.context import Context
-from wireshift.schemas.options import MIB
 
 log = structlog.get_logger()
 
@@ -18,11 +17,19 @@ FETCH_WAIT_MS = 500
 FRESH_MS = 4 * FETCH_WAIT_MS
 """What the broker last said of the partition's end counts as true for so long."""
 CONNECTED_MS = 10_000
-TRANSACTION_BYTES = 4 * MIB
+TRANSACTION_FETCHES = 4
+"""On a backlog. A fetch is about 1 MB."""
 FETCH_RECORDS = 20_000
 """A compressed fetch can hold any number."""
 
-_value_size = attrgetter("serialized_value_size")
+
+def read_records_uncopied() -> None:
+    """Has this process's consumers give records as parsed, which have no `topic` or `partition`.
+
+    aiokafka copies each into a `ConsumerRecord`, which takes longer than parsing it, and has no option not to. Should a
+    release drop this private method, the copies come back and nothing breaks.
+    """
+    PartitionRecords._consumer_record = lambda self, partition, record: record
 
 
 class Reader:
@@ -36,7 +43,7 @@ class Reader:
         self._turn = context.turn
         self._interval_ms = context.settings.worker.commit_interval_ms
         self._last_timestamp = 0
-        self._count = self._bytes = 0
+        self._count = 0
         consumer.seek(source, position)
         consumer.resume(source)
 
@@ -56,12 +63,13 @@ class Reader:
 
     async def read(self) -> int:
         """Returns how many records it fed: none if nothing came for a while."""
-        self._count = self._bytes = 0
+        self._count = 0
         # aiokafka fetches ahead, so the first batch can be as old as the last commit. What came since must not wait.
         if await self._fetch(FETCH_WAIT_MS) and not self.behind and self._fetch_age() > self._interval_ms / 4:
             await self._fetch(self._interval_ms / 4)
-        while self.behind and self._bytes < TRANSACTION_BYTES and await self._fetch(FETCH_WAIT_MS):
-            pass
+        for _ in range(TRANSACTION_FETCHES - 1):
+            if not (self.behind and await self._fetch(FETCH_WAIT_MS)):
+                break
         # The end counts, not the last stable offset: behind a producer's open transaction, records may be waiting.
         if self._fetch_age() < FRESH_MS and not self.lag()[0]:
             self._processor.clock.caught_up(_now(), anything_open=bool(self._processor.open))
@@ -76,12 +84,13 @@ class Reader:
         self.position = await self._consumer.position(self._source)
         if not (records := fetched.get(self._source)):
             return False
-        async with self._turn:
-            await asyncio.sleep(0)
-            self._processor.feed(records, _now())
         self._last_timestamp = records[-1].timestamp
         self._count += len(records)
-        self._bytes += sum(map(_value_size, records)) + 64 * len(records)  # null records must add up too
+        self._processor.feed(records, _now())
+        records.clear()  # they are freed while they are still in the CPU's cache
+        if self.behind:
+            async with self._turn:
+                await asyncio.sleep(0)
         return True
 
     async def _skip_what_is_gone(self) -> None:
