@@ -21,7 +21,7 @@ Issuer = Literal[
     "gemini-thought",  # the signature on a thought part
     "gemini-text",  # the signature on the visible text that comes next
     "gemini-call",  # the signature on the function call that comes next
-    "chat",  # a Chat provider's own state; `id` is its format
+    "chat",  # a Chat provider's own state; `id` is its format and its id, with a slash between
 ]
 
 
@@ -90,12 +90,13 @@ class Finish(Struct, gc=False):
 
 
 class Failure(Struct, frozen=True, gc=False):
-    """An ending in error. `status` is the HTTP status that the provider's own error stands for."""
+    """An ending in error. A provider's own error has the HTTP status that it stands for, and may have a code."""
 
     code: Code
     message: str
     field: str | None = None
     status: int | None = None
+    provider_code: str | None = None
 
 
 class Sink(Protocol):
@@ -129,6 +130,9 @@ class Sink(Protocol):
 
     def block(self, code: Code, field: str, what: str) -> None:
         """The source holds part of the answer that no other protocol can keep."""
+
+    def warn(self, code: Code, field: str, message: str) -> None:
+        """The source has a flaw that the response can go on with."""
 
     def finish(self, finish: Finish) -> None: ...
 

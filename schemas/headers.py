@@ -15,6 +15,7 @@ REPLAY_OF: Final = "replay_of"
 ORIGIN: Final = "origin"  # raw topic:partition:first offset
 END: Final = "end"
 MORE: Final = "more"
+ERROR: Final = "error"  # the code, on the empty last record of a body that failed
 
 Close = Literal["eof", "upstream", "client"]
 

@@ -11,3 +11,10 @@ class Result(Struct):
 
     body: Json
     losses: list[Problem]
+
+
+class PlayedResult(Struct):
+    """A whole response as the bytes of a stream, and what that had no place for."""
+
+    stream: bytes
+    losses: list[Problem]

@@ -18,7 +18,7 @@ COMMANDS = {
     "tap": "Publish a provider's responses while passing them on.",
     "serve": "Serve converted streams to the providers' SDKs.",
 }
-EXTRA_BY_MODULE = {"duckdb": "report", "jinja2": "report", "faust": "analytics"}
+EXTRA_BY_MODULE = {"duckdb": "report", "jinja2": "report", "plotly": "report", "faust": "analytics"}
 
 
 class Commands(click.Group):

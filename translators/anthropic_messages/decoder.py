@@ -1,0 +1,204 @@
+"""Anthropic events and messages to canonical events."""
+
+import msgspec
+
+from wireshift.schemas.events import Failure, Sink, Usage
+from wireshift.schemas.options import Options
+from wireshift.schemas.protocols import ANTHROPIC, Json
+from wireshift.schemas.wire import anthropic_messages as wire
+from wireshift.schemas.wire.common import KEEP_ALIVES
+from wireshift.translators.anthropic_messages.citations import WEB_CITATION, read_citation
+from wireshift.translators.anthropic_messages.usage import read_usage, update_usage
+from wireshift.translators.calls import Draft
+from wireshift.translators.decoder import Decoder, text_at
+from wireshift.translators.signatures import unmark
+
+_parse = msgspec.json.Decoder(wire.Event, strict=False).decode
+
+_BLOCK_KEYS = {
+    "text": frozenset({"type", "text", "citations"}),
+    "thinking": frozenset({"type", "thinking", "signature"}),
+    "redacted_thinking": frozenset({"type", "data"}),
+    "tool_use": frozenset({"type", "id", "name", "input", "caller"}),
+}
+_DELTA_KEYS = frozenset({"type", "text", "thinking", "partial_json", "signature", "citation"})
+_PROVIDER_BLOCKS = ("server_tool_use", "mcp_tool_use", "mcp_tool_listing", "container_upload", "compaction", "fallback")
+
+
+class _Block:
+    """An open content block, and what waits for its end."""
+
+    __slots__ = ("citations", "draft", "input", "signature", "skipped", "text_start")
+
+    def __init__(self, text_start: int) -> None:
+        self.text_start = text_start
+        self.skipped = False
+        self.citations: list[wire.Citation] = []
+        self.signature = ""
+        self.draft: Draft | None = None
+        self.input: object = None
+
+
+class AnthropicDecoder(Decoder):
+    protocol = ANTHROPIC
+    id_prefix = "msg_"
+    finish_field = "stop_reason"
+
+    _usage: wire.Usage | None = None
+
+    def __init__(self, sink: Sink, options: Options, key: str | bytes | None, created: float | None) -> None:
+        super().__init__(sink, options, key, created)
+        self._blocks: dict[int, _Block] = {}
+        self._length = 0
+
+    def read_event(self, data: bytes) -> None:
+        event = _parse(data)
+        kind = event.type
+        if kind == "content_block_delta" and event.delta:
+            self._read_delta(self._blocks.get(event.index) or self._assume_block(event.index), event.delta)
+        elif kind == "content_block_start" and event.content_block:
+            if event.index in self._blocks:
+                self._close_block(self._blocks.pop(event.index))
+            self._blocks[event.index] = self._open_block(event.content_block)
+        elif kind == "content_block_stop":
+            if event.incomplete:
+                self.sink.block("unsupported_content", "content_block_stop.incomplete", "the retraction of a block")
+            if block := self._blocks.pop(event.index, None):
+                self._close_block(block)
+        elif kind == "message_start" and isinstance(event.message, wire.Message):
+            self._read_message(event.message)
+        elif kind == "message_delta":
+            self._read_ending(msgspec.convert(event.delta or {}, wire.Message), event.usage)
+        elif kind == "message_stop":
+            self.close()
+        elif kind == "error" or event.error:
+            self._provider_error(event.error or event.message)
+        elif kind not in KEEP_ALIVES:
+            self._unknown(f"event.{kind}", f"the event {kind!r}")
+
+    def read_response(self, body: Json) -> None:
+        message = msgspec.convert(body, wire.Message, strict=False)
+        if message.error:
+            self._provider_error(message.error)
+        else:
+            self._read_message(message)
+
+    def usage(self) -> Usage | None:
+        return read_usage(self._usage) if self._usage else None
+
+    def _read_message(self, message: wire.Message) -> None:
+        if self.response_id and message.id != self.response_id:
+            self.fail(Failure("malformed_event", "a second message begins inside the first", "message.id"))
+            return
+        self._identify(message.id, message.model)
+        self._start()
+        for content in message.content or ():
+            self._close_block(self._open_block(content))
+        self._read_ending(message, message.usage)
+
+    def _read_ending(self, message: wire.Message, usage: wire.Usage | None) -> None:
+        if message.stop_reason:
+            self.raw_finish = message.stop_reason
+            self.stop_sequence = message.stop_sequence
+        if details := message.stop_details:
+            self.finish_detail = details.explanation
+            if details.category:
+                self.sink.note("stop_details.category", "the category of a refusal")
+        if message.container:
+            self.sink.note("container", "the container in which the provider ran code")
+        if usage and self._usage:
+            update_usage(self._usage, usage)
+        elif usage:
+            self._usage = usage
+
+    def _assume_block(self, index: int) -> _Block:
+        """For deltas whose block was never started."""
+        self._answer()
+        self._blocks[index] = block = _Block(self._length)
+        return block
+
+    def _open_block(self, content: Json) -> _Block:
+        if not self.answering:
+            self._answer()
+        block = _Block(self._length)
+        kind = text_at(content, "type")
+        if kind == "text":
+            if citations := content.get("citations"):
+                block.citations = msgspec.convert(citations, list[wire.Citation])
+            if text := text_at(content, "text"):
+                self._length += len(text)
+                self.sink.text(text)
+        elif kind == "thinking":
+            block.signature = text_at(content, "signature")
+            if text := text_at(content, "thinking"):
+                self.sink.reasoning(text)
+        elif kind == "redacted_thinking":
+            self._sign(unmark(text_at(content, "data"), "anthropic-redacted"))
+        elif kind == "tool_use":
+            self._open_call(block, content)
+        else:
+            self._skip_block(kind)
+            block.skipped = True
+            return block
+        if not _BLOCK_KEYS[kind].issuperset(content):
+            self._note_unknown_keys(content, _BLOCK_KEYS[kind], f"content.{kind}")
+        return block
+
+    def _open_call(self, block: _Block, content: Json) -> None:
+        calls = self._calls()
+        block.draft, block.input = calls.open(text_at(content, "id")), content.get("input")
+        if name := text_at(content, "name"):
+            calls.announce(block.draft, name)
+        if content.get("caller") not in (None, {"type": "direct"}):
+            self.sink.note("content.tool_use.caller", "the provider's code that made a call")
+
+    def _skip_block(self, kind: str) -> None:
+        if kind in _PROVIDER_BLOCKS or kind.endswith("_tool_result"):
+            self.sink.note(f"content.{kind}", "the provider's own work")
+        else:
+            self._unknown(f"content.{kind}", f"the block {kind!r}")
+
+    def _read_delta(self, block: _Block, delta: Json) -> None:
+        if block.skipped:
+            return
+        kind = delta.get("type")
+        if kind == "text_delta":
+            if text := text_at(delta, "text"):
+                self._length += len(text)
+                self.sink.text(text)
+        elif kind == "input_json_delta":
+            if fragment := text_at(delta, "partial_json"):
+                calls = self.calls or self._calls()
+                block.draft = block.draft or calls.open()
+                calls.extend(block.draft, fragment)
+        elif kind == "thinking_delta":
+            if text := text_at(delta, "thinking"):
+                self.sink.reasoning(text)
+        elif kind == "signature_delta":
+            block.signature = text_at(delta, "signature")
+        elif kind == "citations_delta":
+            block.citations.append(msgspec.convert(delta.get("citation"), wire.Citation))
+        else:
+            self._unknown(f"delta.{kind}", f"the delta {kind!r}")
+            return
+        if len(delta) > 2:
+            self._note_unknown_keys(delta, _DELTA_KEYS, "delta")
+
+    def _close_block(self, block: _Block) -> None:
+        if block.draft:
+            if block.input and not block.draft.fragments:
+                self._calls().extend(block.draft, msgspec.json.encode(block.input).decode())
+            self._calls().end(block.draft)
+        elif not block.skipped:
+            for cited in block.citations:
+                if cited.type == WEB_CITATION and cited.url:
+                    self.sink.citation(read_citation(cited, block.text_start, self._length))
+                else:
+                    self.sink.note(f"citations.{cited.type}", "citations of documents")
+            if block.signature:
+                self._sign(unmark(block.signature, "anthropic"))
+            self.sink.part_end()
+
+    def _flush(self) -> None:
+        for block in self._blocks.values():
+            self._close_block(block)

@@ -1,0 +1,112 @@
+"""Tool calls as they are read: their ids, their late names, and whether their arguments are sound."""
+
+import msgspec
+
+from wireshift.schemas.events import Call, Signature, Sink
+from wireshift.schemas.wire.common import Shape
+from wireshift.translators.ids import digest
+
+_parse_object = msgspec.json.Decoder(Shape | None).decode
+
+
+class Draft:
+    """A call of the source. It is announced once it has a name."""
+
+    __slots__ = ("call", "ended", "fragments", "fragments_when_tried", "id", "signature")
+
+    def __init__(self, id: str | None = None) -> None:
+        self.id = id
+        self.signature: Signature | None = None
+        self.fragments: list[str] = []
+        self.fragments_when_tried = 0
+        self.call: Call | None = None
+        self.ended = False
+
+
+class Calls:
+    def __init__(self, sink: Sink, response_id: str) -> None:
+        self._sink = sink
+        self._response_id = response_id
+        self._drafts: list[Draft] = []
+        self._ids: set[str] = set()
+        self.names: list[str] = []
+        self.next_signature: Signature | None = None
+        """Gemini's signature for the next call, which other protocols carry just before it."""
+
+    def open(self, id: str | None = None) -> Draft:
+        self.settle()
+        self._drafts.append(draft := Draft(id))
+        return draft
+
+    def announce(self, draft: Draft, name: str) -> None:
+        index = len(self.names)
+        id = draft.id
+        if not id or id in self._ids:
+            id = f"call_{digest(f'{self._response_id}:{index}')}"
+        self._ids.add(id)
+        self.names.append(name)
+        signature, self.next_signature = draft.signature or self.next_signature, None
+        draft.call = Call(index, id, name, signature)
+        self._sink.call_start(draft.call)
+        if draft.fragments:
+            self._sink.call_arguments(draft.call, "".join(draft.fragments))
+
+    def extend(self, draft: Draft, fragment: str) -> None:
+        if not draft.ended:
+            draft.fragments.append(fragment)
+            if draft.call:
+                self._sink.call_arguments(draft.call, fragment)
+        elif not fragment.isspace():
+            self._sink.block("malformed_event", "tool_call.arguments", "arguments that go on after their call's end")
+
+    def settle(self) -> None:
+        """Ends the latest call if its arguments are whole, for sources that mark no end."""
+        if not self._drafts:
+            return
+        draft = self._drafts[-1]
+        # Trying again only when the fragments have doubled keeps the work linear.
+        if draft.call and not draft.ended and len(draft.fragments) > 2 * draft.fragments_when_tried:
+            draft.fragments_when_tried = len(draft.fragments)
+            arguments = "".join(draft.fragments)
+            if arguments.rstrip().endswith("}") and _is_object(arguments):
+                self._end(draft, draft.call, arguments, valid=True)
+
+    def end(self, draft: Draft) -> None:
+        if draft.ended:
+            return
+        if draft.call is None:
+            draft.ended = True
+            if draft.id or draft.fragments:
+                self._sink.block("malformed_event", "tool_call.name", "a tool call with no name")
+            return
+        arguments = "".join(draft.fragments)
+        if not arguments or arguments.isspace():
+            self.extend(draft, "{}")
+            arguments += "{}"
+        self._end(draft, draft.call, arguments, _is_object(arguments))
+
+    def end_all(self) -> None:
+        for draft in self._drafts:
+            self.end(draft)
+
+    def _end(self, draft: Draft, call: Call, arguments: str, valid: bool) -> None:
+        draft.ended = True
+        call.arguments, call.valid = arguments, valid
+        self._sink.call_end(call)
+
+
+def _is_object(arguments: str) -> bool:
+    """`null` counts too: some providers write it for no arguments."""
+    try:
+        _parse_object(arguments)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def arguments_text(arguments: object) -> str:
+    return arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+
+
+def arguments_object(call: Call) -> dict[str, object]:
+    return msgspec.json.decode(call.arguments) or {}

@@ -1,0 +1,175 @@
+"""What all decoders share: a response's identity, its calls, and the rules of its ending."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from msgspec import ValidationError
+
+from wireshift.schemas.events import Failure, Finish, FinishClass, Head, Outcome, Signature, Sink, Usage
+from wireshift.schemas.options import Options
+from wireshift.schemas.problems import Code
+from wireshift.schemas.protocols import Json, WireProtocol
+from wireshift.translators.calls import Calls
+from wireshift.translators.finish import read_finish, unmappable_outcome
+from wireshift.translators.ids import digest
+from wireshift.translators.provider_errors import read_error
+
+
+class Decoder(ABC):
+    """The state machine of one response. Input of the wrong shape raises `msgspec.ValidationError`."""
+
+    protocol: ClassVar[WireProtocol]
+    id_prefix: ClassVar[str]
+    finish_field: ClassVar[str]
+    finish_is_final: ClassVar[bool] = True
+    """Whether no content can follow a finish reason."""
+
+    # Most responses never set these, so they cost nothing to open.
+    first_event = b""
+    response_id: str | None = None
+    model: str | None = None
+    raw_finish: str | None = None
+    stop_sequence: str | None = None
+    finish_detail: str | None = None
+    finish_inferred = False
+    refused = False
+    whole = False
+    calls: Calls | None = None
+    failure: Failure | None = None
+    """What ended the response itself, rather than its conversion."""
+    outcome: Outcome = "other"
+
+    def __init__(self, sink: Sink, options: Options, key: str | bytes | None, created: float | None) -> None:
+        self.sink = sink
+        self.head: Head | None = None
+        self.answering = False
+        self.ended = False
+        self._options = options
+        self._key = key
+        self._created = created
+
+    @abstractmethod
+    def read_event(self, data: bytes) -> None: ...
+
+    @abstractmethod
+    def read_response(self, body: Json) -> None:
+        """Reads a whole response, but for its ending: `close` gives that."""
+
+    @abstractmethod
+    def usage(self) -> Usage | None: ...
+
+    def read_done(self) -> None:
+        """Reads `[DONE]`, which gateways add to any protocol."""
+
+    def close(self) -> None:
+        """Gives the true ending if there is one; never invents one."""
+        if self.ended:
+            return
+        if self.raw_finish is None and not self.finish_inferred:
+            if self.whole:
+                self.fail(Failure("lossy_conversion_blocked", "the response is not final", self.finish_field), "other")
+            else:
+                self.fail(Failure("stream_truncated", "the stream ended with no finish reason"), "truncated")
+            return
+        self._start()
+        self._flush()
+        if self.calls:
+            self.calls.end_all()
+            if self.calls.next_signature:
+                self.sink.signature(self.calls.next_signature)
+        self.ended = True
+        if reason := self._finish_class():
+            self._finish(reason)
+        else:
+            self._refuse_finish(self.raw_finish or "")
+
+    def fail(self, failure: Failure, outcome: Outcome = "error") -> None:
+        if not self.ended:
+            self.ended = True
+            self.failure, self.outcome = failure, outcome
+            self.sink.fail(failure)
+
+    def _flush(self) -> None:
+        """Gives out what was held back for the ending."""
+
+    def _finish_class(self) -> FinishClass | None:
+        return "stop" if self.raw_finish is None else read_finish(self.protocol, self.raw_finish, self._options)
+
+    def _finish(self, reason: FinishClass) -> None:
+        if reason == "stop" and self.calls and self.calls.names:
+            reason = "tool_calls"
+        self.outcome = "refusal" if self.refused and reason == "stop" else reason
+        stop_sequence = self.stop_sequence if reason == "stop" else None
+        detail = self.finish_detail if reason in ("length", "content_filter") else None
+        self.sink.finish(Finish(reason, self.usage(), stop_sequence, self.refused, detail))
+
+    def _refuse_finish(self, raw: str) -> None:
+        known = unmappable_outcome(self.protocol, raw)
+        self.outcome = known or "other"
+        code: Code = "unsupported_finish_reason"
+        if self.whole:
+            code = "lossy_conversion_blocked" if known else "invalid_enum_value"
+        message = f"the finish reason {raw[:100]!r} {'has no equal in other protocols' if known else 'is not known'}"
+        if self.finish_detail:
+            message += f": {self.finish_detail}"
+        self.sink.fail(Failure(code, message, self.finish_field))
+
+    def _identify(self, id: str | None, model: str | None, created: float | None = None) -> None:
+        """Each part of the identity comes from the first event that has it."""
+        self.response_id = self.response_id or id or None
+        self.model = self.model or model or None
+        if self.head:
+            self.head.model = self.model
+        elif created:
+            self._created = created
+
+    def _start(self, usage: Usage | None = None) -> Head:
+        if self.head is None:
+            # White space is left out, so that the way an event is framed changes no id.
+            id = self.response_id or self.id_prefix + digest(self._key or self.first_event.translate(None, b" \t\r\n"))
+            self.head = Head(id, self.model, int(self._created or 0), usage)
+            self.sink.start(self.head)
+        return self.head
+
+    def _answer(self) -> None:
+        """Comes before any content."""
+        self._start()
+        self.answering = True
+
+    def _calls(self) -> Calls:
+        if self.calls is None:
+            self._answer()
+            self.calls = Calls(self.sink, self._start().id)
+        return self.calls
+
+    def _sign(self, signature: Signature) -> None:
+        self._answer()
+        if signature.issuer == "gemini-call":
+            self._calls().next_signature = signature
+        else:
+            self.sink.signature(signature)
+
+    def _provider_error(self, error: object) -> None:
+        self.fail(read_error(error))
+
+    def _unknown(self, field: str, what: str) -> None:
+        self.sink.block("unsupported_content" if self.whole else "unsupported_stream_event", field, what)
+
+    def _note_unknown_keys(self, holder: Json, known: frozenset[str], path: str) -> None:
+        for key, value in holder.items():
+            if key not in known and not is_empty(value):
+                self.sink.note(f"{path}.{key}", f"the key {key!r}")
+
+
+def is_empty(value: object) -> bool:
+    return not value and (value is False or value != 0)
+
+
+def text_at(holder: Json, key: str) -> str:
+    """The string under `key`, which is empty where it is absent or null."""
+    value = holder.get(key)
+    if type(value) is str:
+        return value
+    if value is None:
+        return ""
+    raise ValidationError(f"Expected `str`, got `{type(value).__name__}` - at `$.{key}`")

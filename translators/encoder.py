@@ -1,0 +1,111 @@
+"""What all hearers of canonical events share, whether they write a stream or a whole response."""
+
+import re
+from abc import abstractmethod
+from typing import ClassVar
+
+from msgspec.structs import replace
+
+from wireshift.schemas.events import Call, Citation, Failure, Finish, FinishClass, Head, Signature
+from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES
+from wireshift.translators.finish import write_finish
+from wireshift.translators.output import Output
+
+UNKNOWN_MODEL = "unknown"
+_ARGUMENTS = "tool_call.arguments"
+
+
+class Encoder(Output):
+    """A `Sink`. A subclass writes the content and `_write_ending`; this class settles what the ending loses."""
+
+    head: Head
+    _has_bad_call = False
+
+    def start(self, head: Head) -> None:
+        self.head = head
+
+    @abstractmethod
+    def text(self, text: str) -> None: ...
+
+    def refusal(self, text: str) -> None:
+        self.text(text)
+
+    @abstractmethod
+    def reasoning(self, text: str) -> None: ...
+
+    @abstractmethod
+    def signature(self, signature: Signature) -> None: ...
+
+    @abstractmethod
+    def citation(self, citation: Citation) -> None: ...
+
+    def part_end(self) -> None:
+        pass
+
+    @abstractmethod
+    def call_start(self, call: Call) -> None: ...
+
+    def call_arguments(self, call: Call, fragment: str) -> None:
+        pass
+
+    def call_end(self, call: Call) -> None:
+        self._has_bad_call |= not call.valid
+
+    def finish(self, finish: Finish) -> None:
+        if self._has_bad_call:
+            self._report_bad_call(finish.reason)
+        if finish.stop_sequence and self.target in (RESPONSES, GEMINI):
+            self.note("stop_sequence", "the stop sequence that matched")
+        if finish.detail and self.target != GEMINI and (self.target, finish.reason) != (ANTHROPIC, "content_filter"):
+            self.note("finish_message", "the provider's explanation of the ending")
+        if self.target == GEMINI and finish.usage and finish.usage.cache_write:
+            self.note("usage.cache_write_tokens", "cache writes, apart from the other input tokens")
+        if not self.ended:
+            self._write_ending(finish, write_finish(self.target, self._meaning(finish), self.options))
+            self.end()
+
+    @property
+    def model(self) -> str:
+        name = self.head.model or UNKNOWN_MODEL
+        return self.options.models.get(name, name)
+
+    @abstractmethod
+    def _write_ending(self, finish: Finish, reason: str) -> None:
+        """`reason` is the finish reason in the target's own words."""
+
+    def _meaning(self, finish: Finish) -> FinishClass:
+        # Where a refusal becomes plain text, only the finish reason can still say that it was one.
+        hidden = finish.refused and finish.reason == "stop" and self.target in (ANTHROPIC, GEMINI)
+        return "content_filter" if hidden else finish.reason
+
+    def _report_bad_call(self, reason: FinishClass) -> None:
+        cut_short = reason in ("length", "content_filter")
+        if cut_short and self._keeps_half_a_call():
+            return
+        if cut_short:
+            self.note(_ARGUMENTS, "a tool call that was cut short")
+        elif self.target in (CHAT, RESPONSES):
+            self.warn("malformed_event", _ARGUMENTS, "a tool call's arguments are not one JSON object")
+        else:
+            self.block("unsupported_content", _ARGUMENTS, "tool arguments that are not one JSON object")
+
+    def _keeps_half_a_call(self) -> bool:
+        return self.target != GEMINI
+
+
+class StreamEncoder(Encoder):
+    RAISES: ClassVar[re.Pattern[bytes]]
+    """Matches a provider's own error frame where the official SDK would notice it."""
+
+    @staticmethod
+    @abstractmethod
+    def error_frame(failure: Failure, position: int) -> bytes:
+        """A frame that makes the official SDK raise, wherever it falls. `position` counts the events before it."""
+
+    def _write_error(self, failure: Failure) -> None:
+        self.write(self.error_frame(named(failure), 0))
+
+
+def named(failure: Failure) -> Failure:
+    """The failure with our code in its message, which is all that some SDKs show."""
+    return replace(failure, message=f"{failure.code}: {failure.message}", provider_code=failure.code)

@@ -1,0 +1,73 @@
+"""One decoder, many encoders."""
+
+from collections.abc import Sequence
+
+from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature, Sink
+from wireshift.schemas.problems import Code
+
+
+class Fanout:
+    """A sink that tells each of its sinks, if it has any."""
+
+    def __init__(self, sinks: Sequence[Sink]) -> None:
+        self._sinks = sinks
+
+    def start(self, head: Head) -> None:
+        for sink in self._sinks:
+            sink.start(head)
+
+    def text(self, text: str) -> None:
+        for sink in self._sinks:
+            sink.text(text)
+
+    def refusal(self, text: str) -> None:
+        for sink in self._sinks:
+            sink.refusal(text)
+
+    def reasoning(self, text: str) -> None:
+        for sink in self._sinks:
+            sink.reasoning(text)
+
+    def signature(self, signature: Signature) -> None:
+        for sink in self._sinks:
+            sink.signature(signature)
+
+    def citation(self, citation: Citation) -> None:
+        for sink in self._sinks:
+            sink.citation(citation)
+
+    def part_end(self) -> None:
+        for sink in self._sinks:
+            sink.part_end()
+
+    def call_start(self, call: Call) -> None:
+        for sink in self._sinks:
+            sink.call_start(call)
+
+    def call_arguments(self, call: Call, fragment: str) -> None:
+        for sink in self._sinks:
+            sink.call_arguments(call, fragment)
+
+    def call_end(self, call: Call) -> None:
+        for sink in self._sinks:
+            sink.call_end(call)
+
+    def note(self, field: str, what: str) -> None:
+        for sink in self._sinks:
+            sink.note(field, what)
+
+    def block(self, code: Code, field: str, what: str) -> None:
+        for sink in self._sinks:
+            sink.block(code, field, what)
+
+    def warn(self, code: Code, field: str, message: str) -> None:
+        for sink in self._sinks:
+            sink.warn(code, field, message)
+
+    def finish(self, finish: Finish) -> None:
+        for sink in self._sinks:
+            sink.finish(finish)
+
+    def fail(self, failure: Failure) -> None:
+        for sink in self._sinks:
+            sink.fail(failure)

@@ -1,0 +1,200 @@
+"""Gemini chunks and responses to canonical events."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import msgspec
+
+from wireshift.schemas.events import FinishClass, Signature, Sink, Usage
+from wireshift.schemas.options import Options
+from wireshift.schemas.protocols import GEMINI, Json
+from wireshift.schemas.wire import gemini as wire
+from wireshift.translators.calls import Draft, arguments_text
+from wireshift.translators.decoder import Decoder, text_at
+from wireshift.translators.gemini.grounding import read_grounding
+from wireshift.translators.gemini.partial_arguments import PartialArguments
+from wireshift.translators.gemini.usage import read_usage
+from wireshift.translators.signatures import from_gemini
+
+_parse = msgspec.json.Decoder(wire.Chunk, strict=False).decode
+
+_CARRIED_KEYS = frozenset({"text", "thought", "thoughtSignature", "functionCall"})
+_MEDIA_KEYS = ("inlineData", "fileData")
+_NO_REASON = ("FINISH_REASON_UNSPECIFIED", "BLOCKED_REASON_UNSPECIFIED", "BLOCK_REASON_UNSPECIFIED")
+
+
+class GeminiDecoder(Decoder):
+    protocol = GEMINI
+    id_prefix = "resp_"
+    finish_field = "candidates[0].finishReason"
+    finish_is_final = False
+
+    _usage: wire.Usage | None = None
+    _prompt_blocked = False
+    _streamed_call: tuple[Draft, PartialArguments] | None = None
+    _last_signature: Signature | None = None  # of an empty part: it waits, so as not to part text from its citations
+
+    def __init__(self, sink: Sink, options: Options, key: str | bytes | None, created: float | None) -> None:
+        super().__init__(sink, options, key, created)
+        self._texts: list[str] = []
+        self._groundings: list[wire.Grounding] = []
+        self._part_starts: dict[int, int] = {}
+
+    def read_event(self, data: bytes) -> None:
+        chunk = _parse(data)
+        if not self._read_chunk(chunk) and msgspec.json.decode(data):
+            self._unknown("candidates", "an event that is no Gemini chunk")
+
+    def read_response(self, body: Json) -> None:
+        chunk = msgspec.convert(body, wire.Chunk, strict=False)
+        self._read_chunk(chunk)
+        if self._groundings and chunk.candidates and (content := chunk.candidates[0].content):
+            start = 0
+            for index, part in enumerate(content.parts or ()):
+                self._part_starts[index] = start
+                start += 0 if part.get("thought") else len(text_at(part, "text").encode())
+
+    def usage(self) -> Usage | None:
+        return read_usage(self._usage) if self._usage else None
+
+    def _read_chunk(self, chunk: wire.Chunk) -> bool:
+        """Whether the chunk held anything known."""
+        usage = chunk.usage_metadata
+        if usage and (usage.total_token_count or usage.prompt_token_count or usage.candidates_token_count):
+            self._usage = usage
+        if self.head is None or self.model is None:
+            self._identify(chunk.response_id, chunk.model_version, _seconds(chunk.create_time))
+            if chunk.candidates:
+                self._start(Usage(usage.prompt_token_count, 0, usage.cached_content_token_count) if usage else None)
+        for position, candidate in enumerate(chunk.candidates or ()):
+            if candidate.index or (position and candidate.index is None):
+                self.sink.block("unsupported_content", "candidates[1]", "a second candidate")
+                continue
+            if candidate.content and candidate.content.parts:
+                for part in candidate.content.parts:
+                    self._read_part(part)
+            self._read_candidate_rest(candidate)
+        if chunk.prompt_feedback:
+            self._read_feedback(chunk.prompt_feedback)
+        if chunk.error:
+            self._provider_error(chunk.error)
+        return chunk.candidates is not None or any(msgspec.structs.astuple(chunk))
+
+    def _read_candidate_rest(self, candidate: wire.Candidate) -> None:
+        if candidate.finish_reason and candidate.finish_reason not in _NO_REASON:
+            self.raw_finish, self.finish_detail = candidate.finish_reason, candidate.finish_message
+        if candidate.safety_ratings:
+            self.sink.note("candidates[0].safetyRatings", "safety ratings")
+        if candidate.citation_metadata:
+            self.sink.note("candidates[0].citationMetadata", "the sources of recited text")
+        if candidate.url_context_metadata:
+            self.sink.note("candidates[0].urlContextMetadata", "the provider's own work")
+        if candidate.logprobs_result:
+            self.sink.note("candidates[0].logprobsResult", "log probabilities")
+        if grounding := candidate.grounding_metadata:
+            if grounding.web_search_queries or grounding.search_entry_point:
+                self.sink.note("candidates[0].groundingMetadata.webSearchQueries", "the provider's own work")
+            if grounding.grounding_chunks and not all(chunk.web for chunk in grounding.grounding_chunks):
+                self.sink.note("candidates[0].groundingMetadata.groundingChunks", "citations of files and places")
+            if grounding.grounding_chunks or grounding.grounding_supports:
+                self._groundings.append(grounding)
+
+    def _read_feedback(self, feedback: wire.PromptFeedback) -> None:
+        if feedback.safety_ratings:
+            self.sink.note("promptFeedback.safetyRatings", "safety ratings")
+        if feedback.block_reason and feedback.block_reason not in _NO_REASON:
+            self._prompt_blocked = True
+            self.raw_finish, self.finish_detail = feedback.block_reason, feedback.block_reason_message
+
+    def _read_part(self, part: Json) -> None:
+        text = text_at(part, "text")
+        if len(part) == 1 and text:
+            self._read_text(text)
+            return
+        signature = text_at(part, "thoughtSignature")
+        if not _CARRIED_KEYS.issuperset(part):
+            self._read_uncarried(part)
+            if "text" not in part and "functionCall" not in part:
+                return  # its signature belongs to it, and goes with it
+        if part.get("thought") and part.get("functionCall") is None:
+            self._before_content()
+            if text:
+                self.sink.reasoning(text)
+            if signature and (sealed := from_gemini(signature, "gemini-thought")):
+                self._sign(sealed)
+        elif (call := part.get("functionCall")) is not None:
+            if text:
+                self._read_text(text)
+            self._read_call(msgspec.convert(call, wire.FunctionCall), signature)
+        else:
+            if signature:
+                self._before_content()
+                self._last_signature = from_gemini(signature, "gemini-text")
+            if text:
+                self._read_text(text)
+
+    def _read_uncarried(self, part: Json) -> None:
+        for key in _MEDIA_KEYS:
+            if part.get(key) and not part.get("thought"):  # an image among the thoughts is a draft, not the answer
+                self.sink.block("unsupported_content", f"parts.{key}", "generated media")
+        self._note_unknown_keys(part, _CARRIED_KEYS, "parts")
+
+    def _before_content(self) -> None:
+        if not self.answering:
+            self._answer()
+        if self._last_signature:
+            self._sign(self._last_signature)
+            self._last_signature = None
+
+    def _read_text(self, text: str) -> None:
+        if self._last_signature or not self.answering:
+            self._before_content()
+        self._texts.append(text)
+        self.sink.text(text)
+
+    def _read_call(self, call: wire.FunctionCall, signature: str) -> None:
+        self._before_content()
+        calls = self._calls()
+        if call.name or not self._streamed_call:
+            self._end_streamed_call()
+            draft = calls.open(call.id)
+            draft.signature = from_gemini(signature, "gemini-call") if signature else None
+            if call.name:
+                calls.announce(draft, call.name)
+            if not (call.will_continue or call.partial_args):
+                if call.args:
+                    calls.extend(draft, arguments_text(call.args))
+                calls.end(draft)
+                return
+            self._streamed_call = draft, PartialArguments(call.args)
+        elif signature:
+            self.sink.note("parts.thoughtSignature", "a signature that comes after its call has begun")
+        for piece in call.partial_args or ():
+            self._streamed_call[1].add(piece)
+        if not (call.will_continue or call.partial_args):
+            self._end_streamed_call()
+
+    def _end_streamed_call(self) -> None:
+        if self._streamed_call:
+            (draft, arguments), self._streamed_call = self._streamed_call, None
+            self._calls().extend(draft, arguments.text())
+            self._calls().end(draft)
+
+    def _flush(self) -> None:
+        if self._groundings:
+            for citation in read_grounding(self._groundings, "".join(self._texts), self._part_starts):
+                self.sink.citation(citation)
+        self._end_streamed_call()
+        if self._last_signature:
+            self._before_content()
+
+    def _finish_class(self) -> FinishClass | None:
+        return "content_filter" if self._prompt_blocked else super()._finish_class()
+
+
+def _seconds(time: str | None) -> float | None:
+    if time:
+        with suppress(ValueError, OverflowError):
+            moment = datetime.fromisoformat(time)
+            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return None

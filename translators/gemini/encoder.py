@@ -1,0 +1,93 @@
+"""Canonical events to Gemini chunks. A call goes out whole, so it waits for its last argument."""
+
+import re
+from collections import deque
+
+from orjson import Fragment, dumps
+
+from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
+from wireshift.translators.answer import Part
+from wireshift.translators.encoder import StreamEncoder
+from wireshift.translators.gemini import response
+from wireshift.translators.gemini.grounding import write_grounding
+
+_CHUNK = b'data: {"candidates":[{"content":{"role":"model","parts":[%b]},"index":0}],%b'
+_TEXT = _CHUNK % (b'{"text":%b}', b"%b")
+_THOUGHT = _CHUNK % (b'{"text":%b,"thought":true}', b"%b")
+_CLOSING = b'"modelVersion":%b,"responseId":%b}\n\n'
+_LINE_BREAKS = [(char.encode(), b"\\u%04x" % ord(char)) for char in "\x85\u2028\u2029"]
+
+
+def _dumps(value: object) -> bytes:
+    """Escapes the characters that JSON allows raw but the SDK's reader takes for line breaks."""
+    written = dumps(value)
+    if not written.isascii():
+        for raw, escaped in _LINE_BREAKS:
+            written = written.replace(raw, escaped)
+    return written
+
+
+class GeminiEncoder(StreamEncoder):
+    RAISES = re.compile(rb'^data: \{\s*"error"\s*:')
+
+    _calls: deque[Call] | None = None
+
+    def start(self, head: Head) -> None:
+        self.head = head
+        self._closing = _CLOSING % (_dumps(self.model), _dumps(head.id))
+        self._answer = Part("text", [])  # kept for its citations, which are counted in bytes
+        self._text_signature: Signature | None = None
+
+    def text(self, text: str) -> None:
+        self._answer.pieces.append(text)
+        if self._text_signature:
+            self._write_signed(text)
+        else:
+            self.write(_TEXT % (dumps(text) if text.isascii() else _dumps(text), self._closing))
+
+    def reasoning(self, text: str) -> None:
+        if self._text_signature:
+            self._write_signed("")
+        self.write(_THOUGHT % (_dumps(text), self._closing))
+
+    def signature(self, signature: Signature) -> None:
+        self._write_signed("")
+        if signature.issuer == "gemini-text":
+            self._text_signature = signature
+        else:
+            self._write_part(response.signed_thought("", signature))
+
+    def citation(self, citation: Citation) -> None:
+        self._answer.citations.append(citation)
+
+    def call_start(self, call: Call) -> None:
+        self._calls = self._calls or deque()
+        self._calls.append(call)
+
+    def call_end(self, call: Call) -> None:
+        super().call_end(call)
+        self._write_signed("")
+        while self._calls and self._calls[0].arguments:
+            call = self._calls.popleft()
+            if call.valid:
+                # The text goes out as it came, so that no number changes. In sound JSON a line break is mere space.
+                arguments = call.arguments.replace("\n", "").replace("\r", "").strip()
+                self._write_part(response.function_call(call, {} if arguments == "null" else Fragment(arguments)))
+
+    @staticmethod
+    def error_frame(failure: Failure, position: int) -> bytes:
+        return b"data: %b\n\n" % _dumps(response.GeminiWriter.error_body(failure))
+
+    def _write_ending(self, finish: Finish, reason: str) -> None:
+        parts = [response.signed_text("", self._text_signature)] if self._text_signature else []
+        grounding = write_grounding([(0, self._answer)], self) if self._answer.citations else None
+        chunk = response.last_chunk(self, parts, finish, reason, grounding)
+        self.write(b"data: %b\n\n" % _dumps(chunk | finish.extras if finish.extras else chunk))
+
+    def _write_signed(self, text: str) -> None:
+        if self._text_signature:
+            self._write_part(response.signed_text(text, self._text_signature))
+            self._text_signature = None
+
+    def _write_part(self, part: object) -> None:
+        self.write(_CHUNK % (_dumps(part), self._closing))

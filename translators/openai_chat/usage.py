@@ -1,0 +1,33 @@
+"""Token counts in Chat."""
+
+from wireshift.schemas.events import Usage
+from wireshift.schemas.protocols import Json
+from wireshift.schemas.wire import openai_chat as wire
+from wireshift.schemas.wire.common import NO_DETAILS
+
+
+def read_usage(usage: wire.Usage) -> Usage:
+    prompt, output = usage.prompt_tokens, usage.completion_tokens
+    details = usage.prompt_tokens_details or NO_DETAILS
+    reasoning = (usage.completion_tokens_details or NO_DETAILS).reasoning_tokens
+    if reasoning and usage.total_tokens == (prompt or 0) + (output or 0) + reasoning:
+        output = (output or 0) + reasoning  # xAI counts reasoning apart
+    reads = (details.cached_tokens, usage.prompt_cache_hit_tokens, usage.cached_tokens, usage.cache_read_input_tokens)
+    writes = (details.cache_write_tokens, usage.cache_creation_input_tokens)
+    return Usage(prompt, output, _best(reads), _best(writes), reasoning)
+
+
+def _best(spellings: tuple[int | None, ...]) -> int | None:
+    return next(filter(None, spellings), 0 if 0 in spellings else None)
+
+
+def write_usage(usage: Usage) -> Json:
+    prompt, output = usage.input or 0, usage.output or 0
+    written: Json = {"prompt_tokens": prompt, "completion_tokens": output, "total_tokens": prompt + output}
+    if usage.cache_read is not None:
+        written["prompt_tokens_details"] = {"cached_tokens": usage.cache_read}
+    if usage.cache_write is not None:
+        written.setdefault("prompt_tokens_details", {})["cache_write_tokens"] = usage.cache_write
+    if usage.reasoning is not None:
+        written["completion_tokens_details"] = {"reasoning_tokens": usage.reasoning}
+    return written

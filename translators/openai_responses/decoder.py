@@ -1,0 +1,313 @@
+"""Responses events and whole responses to canonical events.
+
+Content comes up to four times: in deltas, and whole at the end of its part, its item and the response. Each time,
+only what has not gone out yet goes out.
+"""
+
+from collections import defaultdict, deque
+from typing import Literal
+
+import msgspec
+
+from wireshift.schemas.events import Citation, Sink, Usage
+from wireshift.schemas.options import Options
+from wireshift.schemas.protocols import RESPONSES, Json
+from wireshift.schemas.wire import openai_responses as wire
+from wireshift.schemas.wire.common import KEEP_ALIVES, WebCitation
+from wireshift.translators.calls import Draft, arguments_text
+from wireshift.translators.citations import read_url_citation
+from wireshift.translators.decoder import Decoder
+from wireshift.translators.openai_responses.kinds import CLIENT_ITEMS, PROGRESS_FAMILIES, PROVIDER_ITEMS
+from wireshift.translators.openai_responses.usage import read_usage
+from wireshift.translators.signatures import unmark
+
+_parse = msgspec.json.Decoder(wire.Event, strict=False).decode
+
+_Channel = Literal["output_text", "refusal", "summary_text", "reasoning_text"]
+_FAMILIES: dict[str, _Channel] = {
+    "output_text": "output_text",
+    "refusal": "refusal",
+    "reasoning_summary_text": "summary_text",
+    "reasoning_text": "reasoning_text",
+}
+_DELTAS = {f"response.{family}.delta": channel for family, channel in _FAMILIES.items()}
+_DONES = {f"response.{family}.done": channel for family, channel in _FAMILIES.items()}
+_CHANNELS: dict[object, _Channel] = {"text": "output_text"} | {channel: channel for channel in _FAMILIES.values()}
+_OPENINGS = ("response.created", "response.in_progress", "response.queued")
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")
+_PART_KEYS = frozenset({"type", "text", "refusal", "annotations", "logprobs"})
+
+
+class _Part:
+    __slots__ = ("channel", "offset", "pieces")
+
+    def __init__(self, channel: _Channel, offset: int) -> None:
+        self.channel = channel
+        self.offset = offset
+        self.pieces: list[str] = []
+
+
+class _Item:
+    """What has gone out of one output item."""
+
+    __slots__ = ("citations", "done", "draft", "parts", "signed", "type")
+
+    def __init__(self, type: str) -> None:
+        self.type = type
+        self.parts: dict[tuple[_Channel, int], _Part] = {}
+        self.citations: set[Citation] = set()
+        self.draft: Draft | None = None
+        self.signed = False
+        self.done = False
+
+
+class ResponsesDecoder(Decoder):
+    protocol = RESPONSES
+    id_prefix = "resp_"
+    finish_field = "status"
+
+    _usage: wire.Usage | None = None
+
+    def __init__(self, sink: Sink, options: Options, key: str | bytes | None, created: float | None) -> None:
+        super().__init__(sink, options, key, created)
+        self._items: dict[object, _Item] = {}
+        self._length = 0
+        self._part: _Part | None = None  # the one that was written last, and where its deltas say that it is
+        self._part_address: object = None
+
+    def read_event(self, data: bytes) -> None:
+        event = _parse(data)
+        kind = event.type
+        if channel := _DELTAS.get(kind):
+            address = (channel, event.output_index, event.content_index, event.summary_index)
+            part = self._part
+            if part is None or address != self._part_address:
+                part = self._part_of(event, channel)
+            self._write(part, event.delta if type(event.delta) is str else msgspec.convert(event.delta, str))
+            if part is self._part:
+                self._part_address = address
+        elif kind == "response.function_call_arguments.delta":
+            if fragment := msgspec.convert(event.delta, str):
+                self._calls().extend(self._draft(self._item(event.output_index, "function_call")), fragment)
+        elif event.item and kind in ("response.output_item.added", "response.output_item.done"):
+            self._read_item(self._item(event.output_index, event.item.type), event.item, kind.endswith("done"))
+        elif event.response and kind in _OPENINGS:
+            self._identify(event.response.id, event.response.model, event.response.created_at)
+            self._start()
+        elif event.response and kind in _ENDINGS:
+            self._read_ending(event.response, kind.removeprefix("response."))
+            self.close()
+        elif kind == "error" or event.error:
+            self._provider_error(event.error or msgspec.json.decode(data))
+        else:
+            self._read_other(kind, event)
+
+    def read_response(self, body: Json) -> None:
+        response = msgspec.convert(body, wire.Response, strict=False)
+        self.finish_inferred = response.status is None and response.output is not None and not response.error
+        self._read_ending(response, response.status)
+
+    def usage(self) -> Usage | None:
+        return read_usage(self._usage) if self._usage else None
+
+    def _read_other(self, kind: str, event: wire.Event) -> None:
+        if channel := _DONES.get(kind):
+            self._complete(self._part_of(event, channel), event.text or event.refusal)
+        elif kind in ("response.content_part.done", "response.reasoning_summary_part.done") and event.part:
+            if not _PART_KEYS.issuperset(event.part):
+                self._note_unknown_keys(event.part, _PART_KEYS, "output.content")
+            whole = msgspec.convert(event.part, wire.Part)
+            if channel := self._channel_of(whole):
+                self._complete(self._part_of(event, channel), whole.text or whole.refusal)
+        elif kind == "response.function_call_arguments.done":
+            self._read_call(self._item(event.output_index, "function_call"), None, None, event.arguments)
+        elif kind == "response.output_text.annotation.added":
+            if event.annotation:
+                offset = self._part_of(event, "output_text").offset
+                self._cite(self._item(event.output_index, "message"), event.annotation, offset)
+        elif kind.startswith("response.audio."):
+            self.sink.block("unsupported_content", "audio", "generated media")
+        elif not (
+            kind in ("response.content_part.added", "response.reasoning_summary_part.added", *KEEP_ALIVES)
+            or kind.removeprefix("response.").partition(".")[0] in PROGRESS_FAMILIES
+        ):
+            self._unknown(f"event.{kind}", f"the event {kind!r}")
+
+    def _read_ending(self, response: wire.Response, status: str | None) -> None:
+        self._identify(response.id, response.model, response.created_at)
+        self._usage = response.usage
+        if status == "completed" and response.status in ("incomplete", "failed"):
+            status = response.status
+        if response.error or status == "failed":
+            self.raw_finish = status
+            self._provider_error(response.error)
+            return
+        self._read_output(response.output or [])
+        if response.moderation:
+            self.sink.note("moderation", "safety ratings")
+        reason = response.incomplete_details and response.incomplete_details.reason
+        self.raw_finish = reason if reason and status in ("incomplete", "completed") else status
+
+    def _read_output(self, output: list[wire.Item]) -> None:
+        """Pairs each item with a streamed one by its call id, else by type and order: item ids and positions drift."""
+        streamed: defaultdict[str | None, deque[_Item]] = defaultdict(deque)
+        final_ids = {whole.call_id for whole in output if whole.type == "function_call"} - {None}
+        for item in self._items.values():
+            streamed[item.draft.id if item.draft and item.draft.id in final_ids else item.type].append(item)
+        for position, whole in enumerate(output):
+            peers = (whole.type == "function_call" and streamed[whole.call_id]) or streamed[whole.type]
+            item = peers.popleft() if peers else self._item(("final", position), whole.type)
+            self._read_item(item, whole, done=True)
+
+    def _item(self, index: object, type: str) -> _Item:
+        item = self._items.get(index)
+        if item is None or item.type != type:
+            if item:  # the index is in use again
+                self._items[index, len(self._items)] = item
+                del self._items[index]
+            self._items[index] = item = _Item(type)
+        return item
+
+    def _read_item(self, item: _Item, whole: wire.Item, done: bool) -> None:
+        if whole.type == "function_call":
+            if not item.done:
+                self._read_call(item, whole.call_id, whole.name, whole.arguments)
+                if whole.namespace:
+                    self.sink.note("output.function_call.namespace", "a function's namespace")
+                if done:
+                    self._calls().end(self._draft(item))
+        elif whole.type not in ("message", "reasoning"):
+            self._skip_item(whole)
+        elif done:
+            self._read_content(item, whole)
+        item.done |= done
+
+    def _read_content(self, item: _Item, whole: wire.Item) -> None:
+        content = [wire.Part("output_text", whole.content)] if isinstance(whole.content, str) else whole.content or []
+        if not item.done:
+            self._complete_item(item, whole, [*(whole.summary or ()), *content])
+        for part, streamed in zip(content, item.parts.values(), strict=False):
+            for annotation in part.annotations or ():
+                self._cite(item, annotation, streamed.offset)
+            if part.logprobs:
+                self.sink.note("output.content.logprobs", "log probabilities")
+        if whole.phase and whole.phase != "final_answer":
+            self.sink.note("output.message.phase", "the phase of a message")
+        if whole.encrypted_content and not item.signed:
+            item.signed = True
+            self._sign(unmark(whole.encrypted_content, "openai", whole.id or ""))
+        if not item.done and self._part in item.parts.values():
+            self.sink.part_end()
+            self._part = None
+
+    def _complete_item(self, item: _Item, whole: wire.Item, parts: list[wire.Part]) -> None:
+        """Goes by the item's text as a whole, since its parts may not be numbered as they were streamed."""
+        sent = "".join(["".join(part.pieces) for part in item.parts.values()])
+        stated = "".join([part.text or part.refusal or "" for part in parts])
+        if not stated.startswith(sent):
+            if not sent.startswith(stated):
+                self._warn_of_difference()
+            return
+        skip = len(sent)
+        for index, part in enumerate(parts):
+            text = part.text or part.refusal or ""
+            if (channel := self._channel_of(part)) and (skip < len(text) or not (sent or text)):
+                if whole.type == "reasoning" and channel == "output_text":
+                    channel = "reasoning_text"
+                self._write(self._item_part(item, channel, index), text[skip:])
+            skip = max(skip - len(text), 0)
+
+    def _channel_of(self, part: wire.Part) -> _Channel | None:
+        if part.type not in _CHANNELS:
+            self._unknown(f"output.content.{part.type}", f"content of the type {part.type!r}")
+        return _CHANNELS.get(part.type)
+
+    def _part_of(self, event: wire.Event, channel: _Channel) -> _Part:
+        reasoning = channel in ("summary_text", "reasoning_text")
+        item = self._item(event.output_index, "reasoning" if reasoning else "message")
+        return self._item_part(item, channel, event.summary_index or event.content_index or 0)
+
+    def _item_part(self, item: _Item, channel: _Channel, index: int) -> _Part:
+        part = item.parts.get((channel, index))
+        if part is None:
+            item.parts[channel, index] = part = _Part(channel, self._length)
+        return part
+
+    def _complete(self, part: _Part, whole: str | None) -> None:
+        sent = "".join(part.pieces)
+        if whole and whole.startswith(sent):
+            self._write(part, whole[len(sent) :])
+        elif whole and not sent.startswith(whole):
+            self._warn_of_difference()
+
+    def _warn_of_difference(self) -> None:
+        self.sink.warn("malformed_event", "output", "an item's final content differs from its deltas, which were kept")
+
+    def _write(self, part: _Part, text: str) -> None:
+        if not text:
+            return
+        if part is not self._part:
+            self._turn_to(part)
+        part.pieces.append(text)
+        if part.channel == "output_text":
+            self._length += len(text)
+            self.sink.text(text)
+        elif part.channel == "refusal":
+            self.refused = True
+            self.sink.refusal(text)
+        else:
+            self.sink.reasoning(text)
+
+    def _turn_to(self, part: _Part) -> None:
+        self._answer()
+        if not part.pieces:
+            part.offset = self._length
+        if self._part and self._part.channel == part.channel == "summary_text":
+            self.sink.reasoning("\n\n")  # the paragraphs of one summary share its signature, so they stay one part
+        elif self._part and part.channel == "output_text":
+            self.sink.part_end()
+        self._part, self._part_address = part, None
+
+    def _cite(self, item: _Item, annotation: Json, offset: int) -> None:
+        if annotation.get("type") != "url_citation":
+            self.sink.note(f"annotations.{annotation.get('type')}", "citations of files")
+            return
+        citation = read_url_citation(msgspec.convert(annotation, WebCitation, strict=False), offset)
+        if citation not in item.citations:
+            item.citations.add(citation)
+            self._start()
+            self.sink.citation(citation)
+
+    def _draft(self, item: _Item) -> Draft:
+        item.draft = item.draft or self._calls().open()
+        return item.draft
+
+    def _read_call(self, item: _Item, id: str | None, name: str | None, arguments: object) -> None:
+        calls, draft = self._calls(), self._draft(item)
+        draft.id = draft.id or id
+        if name and draft.call is None:
+            calls.announce(draft, name)
+        if arguments:
+            sent, stated = "".join(draft.fragments), arguments_text(arguments)
+            if not stated.startswith(sent):
+                if "".join(stated.split()) != "".join(sent.split()):
+                    self._warn_of_difference()
+            elif len(stated) > len(sent):
+                calls.extend(draft, stated[len(sent) :])
+
+    def _skip_item(self, whole: wire.Item) -> None:
+        kind = whole.type
+        if kind == "image_generation_call":
+            self.sink.block("unsupported_content", f"output.{kind}", "generated media")
+        elif whole.execution == "client":
+            self.sink.block("unsupported_content", f"output.{kind}", f"a {kind}, which the client must run")
+        elif kind in PROVIDER_ITEMS or kind.endswith("_output"):
+            self.sink.note(f"output.{kind}", "the provider's own work")
+        elif kind not in CLIENT_ITEMS:
+            self._unknown(f"output.{kind}", f"the item {kind!r}")
+
+    def _flush(self) -> None:
+        kinds = dict.fromkeys(item.type for item in self._items.values())
+        for kind in kinds:
+            if kind in CLIENT_ITEMS and f"{kind}_output" not in kinds:
+                self.sink.block("unsupported_content", f"output.{kind}", f"a {kind}, which the client must run")

@@ -1,0 +1,218 @@
+"""Canonical events to Responses events, each item with its full lifecycle."""
+
+import re
+
+from orjson import dumps
+
+from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
+from wireshift.schemas.protocols import Json
+from wireshift.translators.answer import Part, PartKind, part_cited
+from wireshift.translators.encoder import StreamEncoder, named
+from wireshift.translators.ids import digest
+from wireshift.translators.openai_responses import response
+from wireshift.translators.provider_errors import openai_error
+
+
+def _event(kind: str, fields: str) -> bytes:
+    """A template that takes the sequence number first."""
+    return f'event: response.{kind}\ndata: {{"type":"response.{kind}","sequence_number":%d,{fields}}}\n\n'.encode()
+
+
+_LIFECYCLE = {kind: _event(kind, '"response":%b') for kind in ("created", "in_progress", "completed", "incomplete")}
+_ITEM_ADDED = _event("output_item.added", '"output_index":%d,"item":%b')
+_ITEM_DONE = _event("output_item.done", '"output_index":%d,"item":%b')
+# The rest take an address next: the item's id and index, and for a part its index too.
+_ANNOTATION = _event("output_text.annotation.added", '%b,"annotation_index":%d,"annotation":%b')
+_ARGUMENTS_DELTA = _event("function_call_arguments.delta", '%b,"delta":%b')
+_ARGUMENTS_DONE = _event("function_call_arguments.done", '%b,"arguments":%b')
+
+
+class _PartEvents:
+    def __init__(self, scope: str, family: str, key: str, shape: str, suffix: str = "") -> None:
+        self.added = _event(f"{scope}.added", '%b,"part":' + shape)
+        self.delta = _event(f"{family}.delta", f'%b,"delta":%b{suffix}')
+        self.text_done = _event(f"{family}.done", f'%b,"{key}":%b{suffix}')
+        self.done = _event(f"{scope}.done", '%b,"part":%b')
+
+
+_PART_EVENTS: dict[PartKind, _PartEvents] = {
+    "text": _PartEvents(
+        "content_part", "output_text", "text", '{"type":"output_text","text":"","annotations":[]}', ',"logprobs":[]'
+    ),
+    "refusal": _PartEvents("content_part", "refusal", "refusal", '{"type":"refusal","refusal":""}'),
+    "reasoning": _PartEvents(
+        "reasoning_summary_part", "reasoning_summary_text", "text", '{"type":"summary_text","text":""}'
+    ),
+}
+_TEXT_DELTA = _PART_EVENTS["text"].delta
+
+
+class ResponsesEncoder(StreamEncoder):
+    RAISES = re.compile(rb'"(?:error|response\.failed)"')
+
+    _sequence = 0
+    _length = 0  # of the text parts that have ended
+
+    def start(self, head: Head) -> None:
+        self.head = head
+        self._stem = digest(head.id)
+        self._output: list[Json] = []
+        self._item_index = -1  # of the open message or reasoning item
+        self._part: Part | None = None
+        self._address = b""
+        self._texts: list[Part] = []
+        self._places: dict[int, tuple[bytes, Json | None]] = {}  # by text part: its address and, once ended, its form
+        self._calls: dict[int, tuple[int, bytes]] = {}
+        self._item_ids: set[str] = set()
+        opened = dumps(response.response_object(self, "in_progress", []))
+        self.write(_LIFECYCLE["created"] % (0, opened) + _LIFECYCLE["in_progress"] % (1, opened))
+        self._sequence = 2
+
+    def text(self, text: str) -> None:
+        part = self._part
+        if part is None or part.kind != "text":
+            part = self._begin_part("text")
+        part.pieces.append(text)
+        self.write(_TEXT_DELTA % (self._sequence, self._address, dumps(text)))
+        self._sequence += 1
+
+    def refusal(self, text: str) -> None:
+        self._write_delta("refusal", text)
+
+    def reasoning(self, text: str) -> None:
+        self._write_delta("reasoning", text)
+
+    def signature(self, signature: Signature) -> None:
+        if signature.id in self._item_ids:
+            signature = Signature(signature.issuer, signature.value)
+        # The open item went out under a made-up id, so a signature that is bound to its own id needs its own item.
+        if self._part and self._part.kind == "reasoning" and not (signature.issuer == "openai" and signature.id):
+            self._end_item(signature)
+            return
+        self._end_item()
+        item = response.reasoning_item(self._new_id("rs"), "", signature)
+        self._item_ids.add(item["id"])
+        index = self._add_item({"id": item["id"], "type": "reasoning", "summary": []})
+        self._finish_item(index, item)
+
+    def citation(self, citation: Citation) -> None:
+        if not self._texts:
+            self._begin_part("text")
+        part = part_cited(self._texts, citation)
+        address, ended = self._places[id(part)]
+        annotation = response.annotation(citation, part)
+        self._emit(_ANNOTATION, address, len(part.citations), dumps(annotation))
+        part.citations.append(citation)
+        if ended:  # the final response still gets it
+            ended["annotations"].append(annotation)
+
+    def part_end(self) -> None:
+        if self._part and self._part.kind == "reasoning":
+            self._end_item()
+        else:
+            self._end_part()
+
+    def call_start(self, call: Call) -> None:
+        if call.signature:
+            self.signature(call.signature)
+        self._end_item()
+        id = self._new_id("fc")
+        index = self._add_item(response.call_item(id, call))
+        self._calls[call.index] = index, b'"item_id":"%b","output_index":%d' % (id.encode(), index)
+
+    def call_arguments(self, call: Call, fragment: str) -> None:
+        self.write(_ARGUMENTS_DELTA % (self._sequence, self._calls[call.index][1], dumps(fragment)))
+        self._sequence += 1
+
+    def call_end(self, call: Call) -> None:
+        super().call_end(call)
+        index, address = self._calls.pop(call.index)
+        self._emit(_ARGUMENTS_DONE, address, dumps(call.arguments))
+        self._finish_item(index, response.call_item(self._output[index]["id"], call))
+
+    @staticmethod
+    def error_frame(failure: Failure, position: int) -> bytes:
+        """The typed error event. Its `error` key also makes the SDK raise, even before `response.created`."""
+        flat = {"type": "error", "code": failure.code, "message": failure.message, "param": failure.field}
+        return b"event: error\ndata: %b\n\n" % dumps(flat | {"sequence_number": position} | openai_error(failure))
+
+    def _write_error(self, failure: Failure) -> None:
+        self.write(self.error_frame(named(failure), self._sequence))
+
+    def _write_ending(self, finish: Finish, reason: str) -> None:
+        self._end_item(status="completed" if reason == "completed" else "incomplete")
+        final = response.final_response(self, self._output, finish, reason)
+        self._emit(_LIFECYCLE[final["status"]], dumps(final | finish.extras if finish.extras else final))
+
+    def _emit(self, template: bytes, *values: object) -> None:
+        self.write(template % (self._sequence, *values))
+        self._sequence += 1
+
+    def _new_id(self, prefix: str) -> str:
+        return f"{prefix}_{self._stem}{len(self._output)}"
+
+    def _add_item(self, item: Json) -> int:
+        index = len(self._output)
+        self._output.append(item)
+        self._emit(_ITEM_ADDED, index, dumps(item))
+        return index
+
+    def _finish_item(self, index: int, item: Json) -> None:
+        self._output[index] = item
+        self._emit(_ITEM_DONE, index, dumps(item))
+
+    def _write_delta(self, kind: PartKind, text: str) -> None:
+        part = self._part if self._part and self._part.kind == kind else self._begin_part(kind)
+        part.pieces.append(text)
+        self.write(_PART_EVENTS[kind].delta % (self._sequence, self._address, dumps(text)))
+        self._sequence += 1
+
+    def _begin_part(self, kind: PartKind) -> Part:
+        if kind == "reasoning":
+            self._end_item()
+            self._item_index = self._add_item(response.reasoning_item(self._new_id("rs"), "", None))
+            place = b'"summary_index":0'
+        else:
+            self.part_end()
+            if self._item_index < 0:
+                self._item_index = self._add_item(response.message_item(self._new_id("msg"), [], "in_progress"))
+            place = b'"content_index":%d' % len(self._output[self._item_index]["content"])
+        item_id = self._output[self._item_index]["id"].encode()
+        self._address = b'"item_id":"%b","output_index":%d,%b' % (item_id, self._item_index, place)
+        self._part = part = Part(kind, [], self._length)
+        if kind == "text":
+            self._texts.append(part)
+            self._places[id(part)] = self._address, None
+        self._emit(_PART_EVENTS[kind].added, self._address)
+        return part
+
+    def _end_part(self) -> str:
+        part, self._part = self._part, None
+        if part is None:
+            return ""
+        text = part.text
+        part.pieces = [text]
+        if part.kind == "reasoning":
+            written = {"type": "summary_text", "text": text}
+        else:
+            written = response.content_part(part)
+            self._output[self._item_index]["content"].append(written)
+        if part.kind == "text":
+            self._length += len(text)
+            self._places[id(part)] = self._address, written
+        events = _PART_EVENTS[part.kind]
+        self._emit(events.text_done, self._address, dumps(text))
+        self._emit(events.done, self._address, dumps(written))
+        return text
+
+    def _end_item(self, signature: Signature | None = None, status: str = "completed") -> None:
+        if self._item_index < 0:
+            return
+        text = self._end_part()
+        index, self._item_index = self._item_index, -1
+        item = self._output[index]
+        if item["type"] == "reasoning":
+            item = response.reasoning_item(item["id"], text, signature)
+        else:
+            item["status"] = status
+        self._finish_item(index, item)

@@ -1,0 +1,23 @@
+"""Token counts in Responses, where every count is required."""
+
+from wireshift.schemas.events import Usage
+from wireshift.schemas.protocols import Json
+from wireshift.schemas.wire import openai_responses as wire
+from wireshift.schemas.wire.common import NO_DETAILS
+
+
+def read_usage(usage: wire.Usage) -> Usage:
+    cache = usage.input_tokens_details or NO_DETAILS
+    reasoning = (usage.output_tokens_details or NO_DETAILS).reasoning_tokens
+    return Usage(usage.input_tokens, usage.output_tokens, cache.cached_tokens, cache.cache_write_tokens, reasoning)
+
+
+def write_usage(usage: Usage) -> Json:
+    input, output = usage.input or 0, usage.output or 0
+    return {
+        "input_tokens": input,
+        "input_tokens_details": {"cached_tokens": usage.cache_read or 0, "cache_write_tokens": usage.cache_write or 0},
+        "output_tokens": output,
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning or 0},
+        "total_tokens": input + output,
+    }

@@ -1,0 +1,80 @@
+"""What one target gets of a response: its frames, its ending and its problems."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from wireshift.schemas.events import Failure
+from wireshift.schemas.options import Options
+from wireshift.schemas.problems import Code, Problem, Severity
+from wireshift.schemas.protocols import WireProtocol
+from wireshift.translators.losses import BLOCKED, NOTE_CODE, NOTED
+
+MAX_NOTED_FIELDS = 100
+MAX_NAME_LENGTH = 200  # a field's name may come from the input
+
+
+class Ledger:
+    """A response's problems, and the position of the event being read."""
+
+    __slots__ = ("event", "problems")
+
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+        self.event = -1
+
+    def add(self, severity: Severity, code: Code, message: str, field: str | None, target: str | None) -> None:
+        self.problems.append(Problem(severity, code, message, field, target, self.event if self.event >= 0 else None))
+
+
+class Output(ABC):
+    """Once it has ended, an output takes no more frames and no more problems."""
+
+    def __init__(self, target: WireProtocol, options: Options, ledger: Ledger) -> None:
+        self.target = target
+        self.options = options
+        self.frames: list[bytes] = []
+        self.ended = False
+        self.write: Callable[[bytes], object] = self.frames.append
+        self._ledger = ledger
+        self._noted: set[str] = set()
+
+    def note(self, field: str, what: str) -> None:
+        if field not in self._noted:
+            severity = NOTED[self.options.policy]
+            self._report(severity, NOTE_CODE[severity], field, f"{self.target} has no place for {what}")
+
+    def block(self, code: Code, field: str, what: str) -> None:
+        if field not in self._noted:
+            self._report(BLOCKED[self.options.policy], code, field, f"{self.target} has no place for {what}")
+
+    def warn(self, code: Code, field: str, message: str) -> None:
+        """Notes a flaw of the source, which any target would have to live with."""
+        if field not in self._noted:
+            self._report(NOTED[self.options.policy], code, field, message)
+
+    def fail(self, failure: Failure) -> None:
+        if not self.ended:
+            self._ledger.add("fatal", failure.code, failure.message, failure.field, self.target)
+            self._write_error(failure)
+            self.end()
+
+    def end(self) -> None:
+        self.ended = True
+        self.write = _discard
+
+    @abstractmethod
+    def _write_error(self, failure: Failure) -> None: ...
+
+    def _report(self, severity: Severity, code: Code, field: str, message: str) -> None:
+        message = message[: 2 * MAX_NAME_LENGTH]
+        if severity == "fatal":
+            self.fail(Failure(code, message, field[:MAX_NAME_LENGTH]))
+        elif not self.ended and len(self._noted) <= MAX_NOTED_FIELDS:
+            if len(self._noted) == MAX_NOTED_FIELDS:
+                field, message = "*", f"more than {MAX_NOTED_FIELDS} fields were lost; the rest are not listed"
+            self._noted.add(field)
+            self._ledger.add(severity, code, message, field[:MAX_NAME_LENGTH], self.target)
+
+
+def _discard(frame: bytes) -> None:
+    pass

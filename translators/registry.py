@@ -1,0 +1,41 @@
+"""Each protocol's parts."""
+
+from typing import NamedTuple
+
+from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, PROTOCOLS, RESPONSES, WireProtocol
+from wireshift.translators.answer import ResponseWriter
+from wireshift.translators.anthropic_messages.decoder import AnthropicDecoder
+from wireshift.translators.anthropic_messages.encoder import AnthropicEncoder
+from wireshift.translators.anthropic_messages.response import AnthropicWriter
+from wireshift.translators.decoder import Decoder
+from wireshift.translators.encoder import StreamEncoder
+from wireshift.translators.gemini.decoder import GeminiDecoder
+from wireshift.translators.gemini.encoder import GeminiEncoder
+from wireshift.translators.gemini.response import GeminiWriter
+from wireshift.translators.openai_chat.decoder import ChatDecoder
+from wireshift.translators.openai_chat.encoder import ChatEncoder
+from wireshift.translators.openai_chat.response import ChatWriter
+from wireshift.translators.openai_responses.decoder import ResponsesDecoder
+from wireshift.translators.openai_responses.encoder import ResponsesEncoder
+from wireshift.translators.openai_responses.response import ResponsesWriter
+
+
+class Parts(NamedTuple):
+    decoder: type[Decoder]
+    encoder: type[StreamEncoder]
+    response_writer: type[ResponseWriter]
+
+
+PROTOCOL_PARTS: dict[WireProtocol, Parts] = {
+    CHAT: Parts(ChatDecoder, ChatEncoder, ChatWriter),
+    RESPONSES: Parts(ResponsesDecoder, ResponsesEncoder, ResponsesWriter),
+    ANTHROPIC: Parts(AnthropicDecoder, AnthropicEncoder, AnthropicWriter),
+    GEMINI: Parts(GeminiDecoder, GeminiEncoder, GeminiWriter),
+}
+
+
+def parts_of(protocol: WireProtocol) -> Parts:
+    try:
+        return PROTOCOL_PARTS[protocol]
+    except KeyError:
+        raise ValueError(f"unknown protocol {protocol!r}: use one of {', '.join(PROTOCOLS)}") from None

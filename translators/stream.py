@@ -1,0 +1,74 @@
+"""The library's stream translator: one source, one target."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from wireshift.schemas.options import Options, Policy
+from wireshift.schemas.problems import Problem
+from wireshift.schemas.protocols import WireProtocol
+from wireshift.translators.losses import NOTED
+from wireshift.translators.translation import Translation
+
+if TYPE_CHECKING:
+    from wireshift.schemas.records import Summary
+
+_OPTIONS_BY_POLICY = {policy: Options(policy) for policy in NOTED}
+
+
+class StreamTranslator:
+    """Converts one response stream. Bad input never raises: it ends the stream with the target's error frame.
+
+    `key` seeds the ids that must be made up, and `created` (seconds since 1970) is the time to write where the source
+    has none. `options` adds finish reasons, model names and limits; `policy` wins over its policy.
+    """
+
+    __slots__ = ("_frames", "_translation")
+
+    def __init__(
+        self,
+        source: WireProtocol,
+        target: WireProtocol,
+        policy: Policy | None = None,
+        key: str | bytes | None = None,
+        created: float | None = None,
+        options: Options | None = None,
+    ) -> None:
+        self._translation = Translation(source, (target,), with_policy(options, policy), key, created)
+        self._frames = self._translation.outputs[0].frames
+
+    def feed(self, chunk: bytes) -> bytes:
+        """Takes bytes cut anywhere, and gives whole events."""
+        self._translation.feed(chunk)
+        frames = self._frames
+        if len(frames) == 1:
+            return frames.pop()
+        output = b"".join(frames)
+        frames.clear()
+        return output
+
+    def close(self) -> bytes:
+        """Gives the ending, if it has not been given yet."""
+        self._translation.close()
+        output = b"".join(self._frames)
+        self._frames.clear()
+        return output
+
+    @property
+    def errors(self) -> list[Problem]:
+        """The losses so far, and the fatal error if there was one."""
+        return self._translation.problems
+
+    @property
+    def summary(self) -> "Summary | None":
+        """None until the response has ended."""
+        return self._translation.summary() if self._translation.ended else None
+
+
+def with_policy(options: Options | None, policy: Policy | None) -> Options:
+    try:
+        plain = _OPTIONS_BY_POLICY[policy or "default"]
+    except KeyError:
+        raise ValueError(f"unknown policy {policy!r}: use one of {', '.join(NOTED)}") from None
+    if options is None:
+        return plain
+    return replace(options, policy=policy) if policy else options

@@ -1,0 +1,57 @@
+"""Events that a strict parser refuses, because a string holds half of a surrogate pair."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from wireshift.schemas.wire.common import KEEP_ALIVES
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_Slot = tuple[Any, Any]  # a container, and a key or index in it
+
+
+class SurrogateJoiner:
+    """An event whose text ends in the first half of a pair waits for the event that begins with the second."""
+
+    def __init__(self) -> None:
+        self._held: Any = None
+        self._open_ends: list[_Slot] = []
+        self.replaced = False
+        """Whether a true orphan has become U+FFFD."""
+
+    @property
+    def waiting(self) -> bool:
+        return self._held is not None
+
+    def feed(self, data: bytes) -> list[bytes]:
+        """The events that are now ready, as strict JSON. Raises ValueError for what is no JSON at all."""
+        event = [json.loads(data.decode())]
+        slots = list(_strings(event))
+        if isinstance(event[0], dict) and event[0].get("type") in KEEP_ALIVES:
+            return []
+        starts = [(node, key) for node, key in slots if "\udc00" <= node[key][:1] <= "\udfff"]
+        for (before, end), (after, start) in zip(self._open_ends, starts, strict=False):
+            pair = before[end][-1] + after[start][0]
+            before[end] = before[end][:-1] + pair.encode("utf-16", "surrogatepass").decode("utf-16")
+            after[start] = after[start][1:]
+        ready = self.flush()
+        self._held = event
+        self._open_ends = [(node, key) for node, key in slots if "\ud800" <= node[key][-1:] <= "\udbff"]
+        return ready if self._open_ends else ready + self.flush()
+
+    def flush(self) -> list[bytes]:
+        if self._held is None:
+            return []
+        text, orphans = _SURROGATE.subn("\ufffd", json.dumps(self._held[0], ensure_ascii=False))
+        self.replaced |= orphans > 0
+        self._held, self._open_ends = None, []
+        return [text.encode()]
+
+
+def _strings(node: Any) -> Iterator[_Slot]:
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+        if isinstance(value, str):
+            yield node, key
+        elif isinstance(value, dict | list):
+            yield from _strings(value)
