@@ -1,9 +1,15 @@
 """From a log's exchanges to raw records."""
 
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from typing import TypeVar
+
 import orjson
 
 from wireshift.pipelines.live.publisher import Capture, Publisher
 from wireshift.pipelines.logs.exchange import Body, Exchange, Stream
+
+Item = TypeVar("Item")
 
 
 class Keys:
@@ -22,7 +28,16 @@ class Keys:
         return self._prefix + name
 
 
-async def publish_exchange(publisher: Publisher, exchange: Exchange, key: str) -> None:
+async def arriving(items: Iterable[Item], piped: bool) -> AsyncIterator[Item]:
+    """A pipe can stay quiet for long, so it is read in a thread while Kafka gets what came before."""
+    iterator = iter(items)
+    while (
+        item := await asyncio.to_thread(lambda: next(iterator, None)) if piped else next(iterator, None)
+    ) is not None:
+        yield item
+
+
+async def publish_exchange(publisher: Publisher, exchange: Exchange, key: str, piped: bool) -> None:
     """The worker takes its timings from the records' times, so a record has a time only where the log gives one."""
     for part in (exchange.request, exchange.response):
         if part is None:
@@ -33,20 +48,19 @@ async def publish_exchange(publisher: Publisher, exchange: Exchange, key: str) -
         end = _after(exchange.time, exchange.duration_ms)
         if isinstance(part, Body):
             await capture.write(orjson.dumps(part.json), time=end, last=True)
+        elif end is not None:
+            await _write_timed(capture, part, _after(exchange.time, exchange.first_token_ms), end)
         else:
-            await _write_stream(capture, part, _after(exchange.time, exchange.first_token_ms), end)
+            async for chunk in arriving(part.chunks, piped):
+                await capture.write(chunk, time=None)
         await capture.close(time=end)
 
 
-async def _write_stream(capture: Capture, stream: Stream, first_token: float | None, end: float | None) -> None:
-    if end is None:
-        for chunk in stream.chunks:
-            await capture.write(chunk, time=None)
-    else:
-        whole = b"".join(stream.chunks)  # a log that knows the duration held the stream as one value
-        cut = max(0, len(whole.rstrip()) - 1)  # so that the last event is completed at the time of the end
-        await capture.write(whole[:cut], time=first_token)
-        await capture.write(whole[cut:], time=end)
+async def _write_timed(capture: Capture, stream: Stream, first_token: float | None, end: float) -> None:
+    whole = b"".join(stream.chunks)  # a log that knows the duration held the stream as one value
+    cut = max(0, len(whole.rstrip()) - 1)  # so that the last event is completed at the time of the end
+    await capture.write(whole[:cut], time=first_token)
+    await capture.write(whole[cut:], time=end)
 
 
 def _after(start: float | None, milliseconds: float | None) -> float | None:

@@ -16,7 +16,7 @@ from wireshift.pipelines.cli.options import brokers_option, config_option
 from wireshift.pipelines.live.publisher import Publisher
 from wireshift.pipelines.logs.exchange import Entry, Exchange, Fault, Skipped
 from wireshift.pipelines.logs.reading import read_logs
-from wireshift.pipelines.publishing import Keys, publish_exchange
+from wireshift.pipelines.publishing import Keys, arriving, publish_exchange
 from wireshift.pipelines.settings import load_settings
 from wireshift.schemas.settings.root import Settings
 
@@ -42,20 +42,21 @@ def publish(
     settings = load_settings(config, brokers=brokers)
     entries = read_logs(paths, read_options(settings, **log_flags))
     keys = Keys(f"{secrets.token_hex(4)}-" if key_prefix is None else key_prefix)
-    counts = asyncio.run(_publish(settings, entries, keys))
+    piped = not all(path.is_file() or path.is_dir() for path in paths)
+    counts = asyncio.run(_publish(settings, entries, keys, piped))
     click.echo(", ".join(f"{count:,} {what}" for what, count in counts.items()), err=True)
     if counts["with faults"] or not counts["published"]:
         sys.exit(1)
 
 
-async def _publish(settings: Settings, entries: Iterable[Entry], keys: Keys) -> Counter[str]:
+async def _publish(settings: Settings, entries: Iterable[Entry], keys: Keys, piped: bool) -> Counter[str]:
     counts = Counter(published=0)
     async with Publisher(settings) as publisher:
-        for entry in entries:
+        async for entry in arriving(entries, piped):
             if isinstance(entry, Exchange):
                 key = keys.of(entry)
                 try:
-                    await publish_exchange(publisher, entry, key)
+                    await publish_exchange(publisher, entry, key, piped)
                 except ValueError as error:  # a key or a label that the record contract has no room for
                     entry = Fault(str(error), entry.place)
                 else:

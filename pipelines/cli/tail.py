@@ -29,7 +29,7 @@ Batches = AsyncGenerator[list[ConsumerRecord]]
 @click.argument("topic", default="summaries")
 @click.option("--key", metavar="KEY", help="Show this one response, whole.")
 @click.option(
-    "-n", "--last", type=click.IntRange(0, 10**6), default=20, show_default=True, help="How many records to show."
+    "-n", "--last", type=click.IntRange(0, 10**6), default=20, show_default=True, help="How many lines to show."
 )
 @click.option("--all", "everything", is_flag=True, help="Begin at the start of the topic.")
 @click.option("-f", "--follow", is_flag=True, help="Wait for more: until Ctrl-C, or until the response of --key ends.")
@@ -46,7 +46,7 @@ def tail(
     brokers: str | None,
     config: Path | None,
 ) -> None:
-    """Show the last committed records of TOPIC, or one response.
+    """Show the end of TOPIC, or one response.
 
     TOPIC is summaries (the default), errors, a protocol for its converted topic, raw.PROTOCOL, or a full name.
 
@@ -72,13 +72,15 @@ async def _tail(settings: Settings, name: str, key: str | None, last: int | None
     holds_streams = topic.startswith((topics.raw(""), topics.converted("")))
     saves_response = key is not None and topic not in (topics.summaries, topics.errors) and not sys.stdout.isatty()
     shown = False
+    most_lines = last if key is None else None  # of the first batch: one record can hold a whole response
     async with aclosing(batches):
         async for batch in batches:
             shown = shown or bool(batch)
             if raw or saves_response:
                 click.echo(b"".join(_value(record, holds_streams) for record in batch), nl=False)
             elif lines := [line for record in batch for line in record_lines(record, topics)]:
-                click.echo("\n".join(lines))
+                click.echo("\n".join(lines[-most_lines:] if most_lines else lines))
+            most_lines = None
     if not shown and key is not None:
         raise UserError(f"{topic} has no record with the key {key!r}; --follow waits for one")
     if not shown:
@@ -96,9 +98,9 @@ async def _find_topic(settings: Settings, name: str) -> str:
     for topic in (f"{topics.prefix}.{short}", name):
         if topic in existing:
             return topic
-    if own := sorted(topic for topic in existing if topic.startswith(f"{topics.prefix}.") and ".journal." not in topic):
-        raise UserError(f"there is no topic for {name!r}; there are " + ", ".join(own))
-    raise UserError(f"there is no topic for {name!r}, nor any under {topics.prefix}: `wireshift run` creates them")
+    if topics.summaries in existing:
+        raise UserError(f"there is no topic for {name!r}: try summaries, errors, anthropic or raw.chat")
+    raise UserError(f"there is no topic for {name!r} under the prefix {topics.prefix}: `wireshift run` creates them")
 
 
 async def _of_key(batches: Batches, key: str, topics: TopicsSettings) -> Batches:

@@ -1,9 +1,10 @@
 import gzip
+import subprocess
 
 import orjson
 
 from tests.kafka.samples import chat_stream
-from tests.support.kafka import streams_of
+from tests.support.kafka import WIRESHIFT, streams_of
 from wireshift import StreamTranslator
 from wireshift.schemas.protocols import ANTHROPIC, CHAT
 
@@ -60,3 +61,12 @@ async def test_two_runs_never_share_a_key(kafka, wireshift):
 async def test_a_missing_file_is_named(wireshift, tmp_path):
     done = await wireshift("publish", tmp_path / "absent.sse")
     assert (done.exit_code, "absent.sse" in done.stderr) == (1, True)
+
+
+async def test_what_a_pipe_has_given_is_published_while_it_stays_open(kafka):
+    stream = chat_stream("x" * 300_000)
+    with subprocess.Popen([*WIRESHIFT, "publish", "-"], env=kafka.env, stdin=subprocess.PIPE) as publishing:
+        publishing.stdin.write(stream)
+        publishing.stdin.flush()
+        await kafka.read(kafka.topics.raw(CHAT), until=lambda read: stream in streams_of(read).values())
+    assert publishing.returncode == 0

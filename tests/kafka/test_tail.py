@@ -61,7 +61,12 @@ async def test_following_shows_what_comes_until_interrupted(kafka):
     assert len(tail.output.splitlines()) == 3
 
 
-async def test_an_unknown_topic_is_answered_with_those_there_are(kafka, wireshift):
+async def test_an_unknown_topic_is_named(kafka, wireshift):
     await ensure_topics(kafka.settings, [kafka.topics.summaries])
     done = await wireshift("tail", "sumaries")
-    assert done.stderr == f"Error: there is no topic for 'sumaries'; there are {kafka.topics.summaries}\n"
+    assert done.stderr == "Error: there is no topic for 'sumaries': try summaries, errors, anthropic or raw.chat\n"
+
+
+async def test_a_long_record_is_cut_to_its_last_lines(kafka, wireshift):
+    await kafka.produce(kafka.topics.converted(CHAT), [("a", "data: 1\n\ndata: 2\n\ndata: 3\n\n")])
+    assert [line[-1] for line in (await wireshift("tail", "chat", "-n", 2)).stdout.splitlines()] == ["2", "3"]
