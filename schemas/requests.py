@@ -146,10 +146,11 @@ class Thinking(Struct, gc=False):
 class Request(Struct, gc=False):
     model: str | None = None
     turns: list[Turn] = []
+    turns_at: Place = ROOT
     tools: list[Tool] = []
     builtin_tools: list[BuiltinTool] = []
     choice: ToolChoice | None = None
     output: OutputFormat | None = None
     thinking: Thinking | None = None
     parameters: dict[str, Given] = {}
-    """By their names in translators/requests/parameters.py."""
+    """By their names in translators/request_base/parameters.py."""

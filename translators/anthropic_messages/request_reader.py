@@ -21,11 +21,11 @@ from wireshift.schemas.requests import (
     Turn,
     WebSearch,
 )
-from wireshift.translators.requests.efforts import ANTHROPIC_EFFORTS, AUTO_BUDGET
-from wireshift.translators.requests.envelope import check_count
-from wireshift.translators.requests.fields import checked, maybe, need, objects, wrong_shape
-from wireshift.translators.requests.media import PDF, from_text
-from wireshift.translators.requests.reader import Reader, Sections
+from wireshift.translators.request_base.efforts import ANTHROPIC_EFFORTS, AUTO_BUDGET
+from wireshift.translators.request_base.envelope import check_count
+from wireshift.translators.request_base.fields import checked, maybe, need, objects, wrong_shape
+from wireshift.translators.request_base.media import PDF, from_text
+from wireshift.translators.request_base.reader import Reader, Sections
 from wireshift.translators.signatures import unmark
 
 CHOICE_MODES: dict[str, ChoiceMode] = {"auto": "auto", "none": "none", "any": "required", "tool": "required"}

@@ -18,10 +18,10 @@ from wireshift.schemas.requests import (
     ToolResult,
     Turn,
 )
-from wireshift.translators.requests.efforts import AUTO_BUDGET
-from wireshift.translators.requests.media import PDF, mime_by_name, to_text
-from wireshift.translators.requests.models import required_model
-from wireshift.translators.requests.writer import Writer
+from wireshift.translators.request_base.efforts import AUTO_BUDGET
+from wireshift.translators.request_base.media import PDF, mime_by_name, to_text
+from wireshift.translators.request_base.models import required_model
+from wireshift.translators.request_base.writer import Writer
 from wireshift.translators.signatures import mark
 
 DEFAULT_MAX_TOKENS = 4096

@@ -2,16 +2,18 @@
 
 from wireshift.schemas.embeddings import EMBEDDING_PROVIDERS, EmbeddingProvider
 from wireshift.schemas.options import Policy
+from wireshift.schemas.problems import ConversionError
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.request_options import RequestOptions
 from wireshift.schemas.requests import ROOT, Request, Turn
 from wireshift.schemas.result import Result
 from wireshift.translators.embeddings.reader import EmbeddingReader
 from wireshift.translators.embeddings.writer import EmbeddingWriter
-from wireshift.translators.requests.envelope import check_envelope, check_whole
-from wireshift.translators.requests.fields import as_body, named, refusal
-from wireshift.translators.requests.models import resolve_model
-from wireshift.translators.requests.report import Report
+from wireshift.translators.gemini.request_keys import respell_error, respell_losses
+from wireshift.translators.request_base.envelope import check_envelope, check_whole
+from wireshift.translators.request_base.fields import as_body, named, refusal
+from wireshift.translators.request_base.models import resolve_model
+from wireshift.translators.request_base.report import Report
 
 _PROVIDERS: dict[str, EmbeddingProvider] = {provider: provider for provider in EMBEDDING_PROVIDERS}
 _DEFAULTS = RequestOptions()
@@ -26,7 +28,27 @@ def translate_embedding_request(
     options: RequestOptions = _DEFAULTS,
 ) -> Result:
     """The request as the target takes it, for `model` if given. Raises `ConversionError`."""
-    unchanged = named(_PROVIDERS, source, "source") == named(_PROVIDERS, target, "target")
+    source, target = named(_PROVIDERS, source, "source"), named(_PROVIDERS, target, "target")
+    try:
+        result = _translate(body, source, target, model, policy, options)
+    except ConversionError as error:
+        if source == "gemini":
+            respell_error(error, body)
+        raise
+    if source == "gemini":
+        respell_losses(result.losses, body)
+    return result
+
+
+def _translate(
+    body: Json,
+    source: EmbeddingProvider,
+    target: EmbeddingProvider,
+    model: str | None,
+    policy: Policy,
+    options: RequestOptions,
+) -> Result:
+    unchanged = source == target
     report = Report("lenient" if unchanged else policy, target)
     request = EmbeddingReader(source, report, options.limits).read(as_body(body))
     if not request.inputs:

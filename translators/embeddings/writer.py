@@ -7,10 +7,10 @@ from wireshift.schemas.protocols import Json
 from wireshift.schemas.requests import ROOT, Given, Media, MediaKind
 from wireshift.translators.embeddings.parameters import ENCODINGS, JINA_TASKS, PARAMETERS, gemini_task
 from wireshift.translators.gemini.request_writer import media_part
-from wireshift.translators.requests.fields import quoted, refusal
-from wireshift.translators.requests.media import describe, to_url
-from wireshift.translators.requests.models import required_model
-from wireshift.translators.requests.report import Report
+from wireshift.translators.request_base.fields import quoted, refusal
+from wireshift.translators.request_base.media import describe, to_url
+from wireshift.translators.request_base.models import required_model
+from wireshift.translators.request_base.report import Report
 
 MEDIA: dict[EmbeddingProvider, tuple[MediaKind, ...]] = {
     "openai": (),
@@ -67,7 +67,9 @@ class EmbeddingWriter:
             else:
                 self._report.block("unsupported_content", part.at, f"{self._target} has no place for {describe(part)}")
         if not parts:
-            raise refusal("unsupported_content", one.at or ROOT, f"{self._target} can take nothing of this input")
+            raise refusal(
+                "unsupported_content", one.at or (ROOT, "content"), f"{self._target} can take nothing of this input"
+            )
         return parts
 
     def _single(self, parts: list[str | Media], one: Input) -> str | Media:

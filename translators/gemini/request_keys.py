@@ -5,9 +5,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+from msgspec.structs import replace
+
+from wireshift.schemas.problems import ConversionError, Problem
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.requests import Place
-from wireshift.translators.requests.fields import objects, wrong_shape
+from wireshift.translators.request_base.fields import objects, wrong_shape
 
 _CAPITAL = re.compile("[A-Z]")
 _LONGEST_KEY = 64  # no longer one is Gemini's, or worth remembering
@@ -52,7 +55,7 @@ def _steps(field: str) -> list[tuple[str, str, str, int | None]]:
     ]
 
 
-def respell(field: str, body: Any) -> str:
+def _respelt(field: str, body: Any) -> str:
     """A path in camel case, as the body itself spells it."""
     if field.islower():
         return field
@@ -65,3 +68,14 @@ def respell(field: str, body: Any) -> str:
                 node = node[index]
         spelt.append(key + suffix)
     return ".".join(spelt)
+
+
+def respell_error(error: ConversionError, body: object) -> None:
+    error.field = error.field and _respelt(error.field, body)
+    error.args = (error.code, error.message, error.field)
+
+
+def respell_losses(losses: list[Problem], body: object) -> None:
+    for index, loss in enumerate(losses):
+        if loss.field and (field := _respelt(loss.field, body)) != loss.field:
+            losses[index] = replace(loss, field=field)

@@ -23,11 +23,11 @@ from wireshift.schemas.requests import (
 )
 from wireshift.translators.gemini.request_keys import camel_keys, listed, section
 from wireshift.translators.gemini.request_schema import to_json_schema
-from wireshift.translators.requests.efforts import GEMINI_LEVELS
-from wireshift.translators.requests.envelope import check_count, check_size, json_text
-from wireshift.translators.requests.fields import checked, maybe, need
-from wireshift.translators.requests.media import kind_of, mime_by_name, standard_base64
-from wireshift.translators.requests.reader import Reader, Sections
+from wireshift.translators.request_base.efforts import GEMINI_LEVELS
+from wireshift.translators.request_base.envelope import check_count, check_size, json_text
+from wireshift.translators.request_base.fields import checked, maybe, need
+from wireshift.translators.request_base.media import kind_of, mime_by_name, standard_base64
+from wireshift.translators.request_base.reader import Reader, Sections
 from wireshift.translators.signatures import from_gemini
 
 CHOICE_MODES: dict[str, ChoiceMode] = {"AUTO": "auto", "VALIDATED": "auto", "NONE": "none", "ANY": "required"}
@@ -48,6 +48,7 @@ _YOUTUBE = ("https://youtu.be/", "https://www.youtube.com/", "https://youtube.co
 
 class GeminiReader(Reader):
     protocol = GEMINI
+    turns_at = (ROOT, "contents")
 
     def read(self, body: Json) -> Request:
         body = camel_keys(body)

@@ -11,9 +11,9 @@ from wireshift.schemas.protocols import Json
 from wireshift.schemas.request_options import RequestLimits
 from wireshift.schemas.requests import Place
 from wireshift.translators.gemini.request_keys import camel_keys
-from wireshift.translators.requests.envelope import JSON_DEPTH, exceeded
-from wireshift.translators.requests.fields import checked, quoted, refusal, wrong_shape
-from wireshift.translators.requests.report import Report
+from wireshift.translators.request_base.envelope import JSON_DEPTH, exceeded
+from wireshift.translators.request_base.fields import checked, quoted, refusal, wrong_shape
+from wireshift.translators.request_base.report import Report
 
 COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
 PLAIN_KEYWORDS: dict[str, type] = {

@@ -1,15 +1,16 @@
 """Canonical request -> Gemini request."""
 
 import re
+from itertools import pairwise
 from typing import Any
 
 from wireshift.schemas.events import Signature
 from wireshift.schemas.protocols import GEMINI, Json
 from wireshift.schemas.requests import BuiltinTool, Media, Reasoning, Thinking, Tool, ToolCall, ToolResult, Turn
 from wireshift.translators.gemini.request_schema import SchemaCleaner
-from wireshift.translators.requests.media import PDF, mime_by_name
-from wireshift.translators.requests.report import Report
-from wireshift.translators.requests.writer import Writer
+from wireshift.translators.request_base.media import PDF, mime_by_name
+from wireshift.translators.request_base.report import Report
+from wireshift.translators.request_base.writer import Writer
 from wireshift.translators.signatures import GEMINI_PLACEHOLDER, to_gemini
 
 CHOICE_MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
@@ -120,6 +121,8 @@ class GeminiWriter(Writer):
         else:
             text = "\n".join([part for part in parts if type(part) is str])
             media = self._parts([part for part in parts if type(part) is not str])
+            if any(type(before) is Media and type(after) is str for before, after in pairwise(parts)):
+                self.note(result.at, "the order of a result's texts and media")
         response: Json = {
             "id": result.id,
             "name": result.name,

@@ -3,8 +3,8 @@
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.request_options import LocalOptions
 from wireshift.schemas.requests import Given
-from wireshift.translators.requests.fields import checked, quoted, refusal
-from wireshift.translators.requests.report import Report
+from wireshift.translators.request_base.fields import checked, quoted, refusal
+from wireshift.translators.request_base.report import Report
 
 OVERLAY: dict[str, type] = {
     "temperature": float,

@@ -7,10 +7,10 @@ import msgspec
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.requests import LOCAL_CHAT, Given, Media, OutputFormat, Reasoning, Thinking, Tool, ToolCall, Turn
 from wireshift.translators.local_chat.options import read_overlay, resolve
-from wireshift.translators.requests.efforts import AUTO_BUDGET
-from wireshift.translators.requests.fields import quoted
-from wireshift.translators.requests.media import to_bytes, to_text
-from wireshift.translators.requests.writer import Writer
+from wireshift.translators.request_base.efforts import AUTO_BUDGET
+from wireshift.translators.request_base.fields import quoted
+from wireshift.translators.request_base.media import to_bytes, to_text
+from wireshift.translators.request_base.writer import Writer
 
 BLANK_LINE = "\n\n"
 ANY_TOOL = "You must answer by calling at least one of the provided tools."

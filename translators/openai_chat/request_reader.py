@@ -20,11 +20,11 @@ from wireshift.schemas.requests import (
     WebSearch,
 )
 from wireshift.translators.openai_chat.reasoning import read_reasoning
-from wireshift.translators.requests.envelope import check_count
-from wireshift.translators.requests.fields import maybe, need, objects, refusal, wrong_shape
-from wireshift.translators.requests.media import MIME_BY_SUFFIX, from_url
-from wireshift.translators.requests.openai_reader import OpenAIReader
-from wireshift.translators.requests.reader import Sections
+from wireshift.translators.request_base.envelope import check_count
+from wireshift.translators.request_base.fields import maybe, need, objects, refusal, wrong_shape
+from wireshift.translators.request_base.media import MIME_BY_SUFFIX, from_url
+from wireshift.translators.request_base.openai_reader import OpenAIReader
+from wireshift.translators.request_base.reader import Sections
 from wireshift.translators.signatures import from_gemini
 
 _MESSAGE = frozenset(("role", "content"))
@@ -96,6 +96,12 @@ class ChatReader(OpenAIReader):
     def _read_effort(self, body: Json, key: str, at: Place) -> None:
         self.thinking.effort = Given(need(body, key, str, at), (at, key))
 
+    def _read_reasoning_options(self, body: Json, key: str, at: Place) -> None:
+        if isinstance(body[key], dict):
+            self.read_reasoning(body, key, at)
+        else:  # no part of Chat, so a provider may give it any shape
+            self.report.unknown_key(key, at)
+
     sections: ClassVar[Sections] = {
         "model": OpenAIReader.read_model,
         "messages": None,
@@ -106,7 +112,7 @@ class ChatReader(OpenAIReader):
         "web_search_options": _read_search,
         "modalities": OpenAIReader.read_modalities,
         "response_format": OpenAIReader.read_format,
-        "reasoning": OpenAIReader.read_reasoning,
+        "reasoning": _read_reasoning_options,
         "reasoning_effort": _read_effort,
         "stream_options": None,
     }

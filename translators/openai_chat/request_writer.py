@@ -6,10 +6,10 @@ from typing import Any
 from wireshift.schemas.protocols import CHAT, Json
 from wireshift.schemas.requests import Media, Reasoning, Thinking, ToolCall, ToolResult
 from wireshift.translators.openai_chat.reasoning import write_detail
-from wireshift.translators.requests.efforts import CHAT_EFFORTS
-from wireshift.translators.requests.media import to_text, to_url
-from wireshift.translators.requests.models import required_model
-from wireshift.translators.requests.openai_writer import OpenAIWriter
+from wireshift.translators.request_base.efforts import CHAT_EFFORTS
+from wireshift.translators.request_base.media import to_text, to_url
+from wireshift.translators.request_base.models import required_model
+from wireshift.translators.request_base.openai_writer import OpenAIWriter
 
 AUDIO_FORMATS = {"audio/mpeg": "mp3", "audio/mp3": "mp3", "audio/wav": "wav", "audio/x-wav": "wav"}
 

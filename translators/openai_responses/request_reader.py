@@ -18,11 +18,11 @@ from wireshift.schemas.requests import (
     Turn,
     WebSearch,
 )
-from wireshift.translators.requests.envelope import check_count, exceeded
-from wireshift.translators.requests.fields import checked, maybe, need, objects, wrong_shape
-from wireshift.translators.requests.media import from_url
-from wireshift.translators.requests.openai_reader import OpenAIReader
-from wireshift.translators.requests.reader import Sections
+from wireshift.translators.request_base.envelope import check_count, exceeded
+from wireshift.translators.request_base.fields import checked, maybe, need, objects, wrong_shape
+from wireshift.translators.request_base.media import from_url
+from wireshift.translators.request_base.openai_reader import OpenAIReader
+from wireshift.translators.request_base.reader import Sections
 from wireshift.translators.signatures import unmark
 
 PROVIDER_ITEMS = frozenset(
@@ -41,6 +41,7 @@ _TEXT = frozenset(("type", "text", "annotations", "logprobs"))
 
 class ResponsesReader(OpenAIReader):
     protocol = RESPONSES
+    turns_at = (ROOT, "input")
 
     def read(self, body: Json) -> Request:
         self.read_fields(body, "", self.sections, ROOT)
@@ -113,13 +114,15 @@ class ResponsesReader(OpenAIReader):
             if kind == "function_call":
                 if not _CALL.issuperset(item):
                     self.report.rest(item, _CALL, at)
-                call_id, name = need(item, "call_id", str, at), need(item, "name", str, at)
+                call_id, name = self._call_id(item, at), need(item, "name", str, at)
                 self.add_call(ToolCall(call_id, name, need(item, "arguments", str, at), None, at), self.answer(at))
             elif kind == "function_call_output":
                 if not _OUTPUT.issuperset(item):
                     self.report.rest(item, _OUTPUT, at)
-                result = ToolResult(need(item, "call_id", str, at), "", self._content(item, "output", at), at)
+                result = ToolResult(self._call_id(item, at), "", self._content(item, "output", at), at)
                 turns.append(Turn("tool", [result], at))
+                if len(turns) > 1 and turns[-2].role == "user":
+                    self._move_up(turns)
             elif kind == "message" or (kind is None and ("role" in item or "id" not in item)):
                 if not _MESSAGE.issuperset(item):
                     self.report.rest(item, _MESSAGE, at)
@@ -136,6 +139,20 @@ class ResponsesReader(OpenAIReader):
                 self._other_item(item, at)
             if index >= most and len(turns) > most + (turns[0].at == (ROOT, "instructions")):
                 raise exceeded("messages", self.limits, (ROOT, "input"))
+
+    def _call_id(self, item: Json, at: Place) -> str:
+        call_id = item.get("call_id")
+        if type(call_id) is str:
+            return call_id
+        return need(item, "id" if call_id is None and "id" in item else "call_id", str, at)
+
+    def _move_up(self, turns: list[Turn]) -> None:
+        """Responses alone lets the user speak between a call and its result, which is the last turn."""
+        for index in range(len(turns) - 2, -1, -1):
+            if turns[index].role in ("assistant", "tool"):
+                self.report.note(turns[-1].at, "a result is moved before the user's words that follow its call")
+                turns.insert(index + 1, turns.pop())
+                return
 
     def _other_item(self, item: Json, at: Place) -> None:
         kind = maybe(item, "type", str, at) or "item_reference"

@@ -8,10 +8,10 @@ from wireshift.schemas.protocols import RESPONSES, Json
 from wireshift.schemas.requests import BuiltinTool, Media, Place, Reasoning, Thinking, Tool, ToolCall
 from wireshift.translators.ids import digest
 from wireshift.translators.openai_responses.response import reasoning_item
-from wireshift.translators.requests.efforts import RESPONSES_EFFORTS
-from wireshift.translators.requests.media import to_url
-from wireshift.translators.requests.models import required_model
-from wireshift.translators.requests.openai_writer import OpenAIWriter
+from wireshift.translators.request_base.efforts import RESPONSES_EFFORTS
+from wireshift.translators.request_base.media import to_url
+from wireshift.translators.request_base.models import required_model
+from wireshift.translators.request_base.openai_writer import OpenAIWriter
 
 _STEM = digest("request")
 

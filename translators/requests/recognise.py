@@ -4,7 +4,7 @@ from typing import Any
 
 from wireshift.schemas.embeddings import EmbeddingProvider
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES, Json, WireProtocol
-from wireshift.translators.requests.parameters import READ
+from wireshift.translators.request_base.parameters import READ
 
 _ANTHROPIC_KEYS = {"system", "stop_sequences", "output_config", "anthropic_version", "container", "mcp_servers"}
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "redacted_thinking", "server_tool_use", "image", "document")
@@ -21,9 +21,10 @@ def recognise_request(body: object) -> WireProtocol | None:
     """None for what is no request for a completion, such as a response or a request for embeddings."""
     if not isinstance(body, dict) or "output" in body or recognise_embedding_request(body):
         return None
-    if isinstance(body.get("contents"), list | dict):
+    contents = body.get("contents")
+    if any("parts" in content for content in _objects([contents] if isinstance(contents, dict) else contents)):
         return GEMINI
-    if isinstance(body.get("messages"), list):
+    if any("role" in message for message in _objects(body.get("messages"))):
         return _chat_or_anthropic(body)
     if "model" in body and (isinstance(body.get("input"), str | list) or "previous_response_id" in body):
         return RESPONSES

@@ -1,8 +1,9 @@
 """One request, from any protocol to any target."""
 
-import msgspec
+import json
+from base64 import b64encode
+
 import orjson
-from msgspec.structs import replace
 
 from wireshift.schemas.options import Policy
 from wireshift.schemas.problems import ConversionError
@@ -12,7 +13,7 @@ from wireshift.schemas.requests import RequestTarget
 from wireshift.schemas.result import Result
 from wireshift.translators.anthropic_messages.request_reader import AnthropicReader
 from wireshift.translators.anthropic_messages.request_writer import AnthropicWriter
-from wireshift.translators.gemini.request_keys import respell
+from wireshift.translators.gemini.request_keys import respell_error, respell_losses
 from wireshift.translators.gemini.request_reader import GeminiReader
 from wireshift.translators.gemini.request_writer import GeminiWriter
 from wireshift.translators.local_chat.writer import LocalWriter
@@ -20,14 +21,14 @@ from wireshift.translators.openai_chat.request_reader import ChatReader
 from wireshift.translators.openai_chat.request_writer import ChatWriter
 from wireshift.translators.openai_responses.request_reader import ResponsesReader
 from wireshift.translators.openai_responses.request_writer import ResponsesWriter
-from wireshift.translators.requests.envelope import check_envelope, check_whole
-from wireshift.translators.requests.fields import as_body, named
-from wireshift.translators.requests.history import pair_calls
-from wireshift.translators.requests.models import resolve_model
-from wireshift.translators.requests.reader import Reader
-from wireshift.translators.requests.report import Report
-from wireshift.translators.requests.tools import check_tools
-from wireshift.translators.requests.writer import Writer
+from wireshift.translators.request_base.envelope import check_envelope, check_whole
+from wireshift.translators.request_base.fields import as_body, named
+from wireshift.translators.request_base.history import pair_calls
+from wireshift.translators.request_base.models import resolve_model
+from wireshift.translators.request_base.reader import Reader
+from wireshift.translators.request_base.report import Report
+from wireshift.translators.request_base.tools import check_tools
+from wireshift.translators.request_base.writer import Writer
 
 READERS: dict[str, type[Reader]] = {
     reader.protocol: reader for reader in (ChatReader, ResponsesReader, AnthropicReader, GeminiReader)
@@ -65,13 +66,11 @@ def translate_request(
         request.model = resolve_model(model or request.model, options)
         result = Result(writer(request, report, options).write(), report.losses())
     except ConversionError as error:
-        if source != GEMINI or not error.field:
-            raise
-        raise ConversionError(error.code, error.message, respell(error.field, body)) from None
+        if source == GEMINI:
+            respell_error(error, body)
+        raise
     if source == GEMINI:
-        for index, loss in enumerate(result.losses):
-            if loss.field and (field := respell(loss.field, body)) != loss.field:
-                result.losses[index] = replace(loss, field=field)
+        respell_losses(result.losses, body)
     return result
 
 
@@ -91,6 +90,10 @@ def _check_unchanged(body: Json, reader: type[Reader], policy: Policy, options: 
 def dump_request(body: Json) -> bytes:
     """A converted request as JSON. The bytes of `local-chat` media become base64."""
     try:
-        return orjson.dumps(body)
-    except TypeError:  # orjson is twice as fast, but takes no bytes, nor a number past 64 bits
-        return msgspec.json.encode(body)
+        return orjson.dumps(body, _base64)
+    except TypeError:  # orjson takes no number past 64 bits, nor half a surrogate pair
+        return json.dumps(body, default=_base64, separators=(",", ":")).encode()
+
+
+def _base64(data: bytes) -> str:
+    return b64encode(data).decode()

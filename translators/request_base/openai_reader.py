@@ -4,9 +4,9 @@ from typing import get_args
 
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.requests import ChoiceMode, Given, Media, OutputFormat, Place, Tool, ToolChoice
-from wireshift.translators.requests.fields import checked, maybe, need, objects, refusal, wrong_shape
-from wireshift.translators.requests.media import from_url, kind_of, mime_by_name
-from wireshift.translators.requests.reader import Reader
+from wireshift.translators.request_base.fields import checked, maybe, need, objects, refusal, wrong_shape
+from wireshift.translators.request_base.media import from_url, kind_of, mime_by_name
+from wireshift.translators.request_base.reader import Reader
 
 _FUNCTION = frozenset(("type", "name", "description", "parameters", "strict"))
 _FILE = frozenset(("type", "file_data", "file_id", "file_url", "filename", "detail"))

@@ -5,7 +5,7 @@ from functools import lru_cache
 from wireshift.schemas.request_options import ModelTraits, RequestOptions
 from wireshift.schemas.requests import ROOT
 from wireshift.translators.encoder import UNKNOWN_MODEL
-from wireshift.translators.requests.report import Report
+from wireshift.translators.request_base.report import Report
 
 _USUAL = ModelTraits()
 _OPENAI_REASONER = ModelTraits(chat_cap="max_completion_tokens")

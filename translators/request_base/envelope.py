@@ -9,12 +9,11 @@ import msgspec
 from wireshift.schemas.problems import ConversionError
 from wireshift.schemas.request_options import RequestLimits
 from wireshift.schemas.requests import ROOT, Media, Place, Reasoning, Request, ToolCall, ToolResult
-from wireshift.translators.requests.fields import refusal
+from wireshift.translators.request_base.fields import refusal
 
 JSON_DEPTH = 200
 """Of a schema or of a call's arguments. orjson, which callers write bodies with, stops at 254."""
 
-_BATCH = 1000
 _SLICE = 1 << 20
 _encode = msgspec.json.Encoder().encode
 
@@ -33,16 +32,12 @@ def outweighs(values: list[Any], size: int) -> bool:
 
     It walks a whole level of the tree in one call, which is several times faster than a loop over the values.
     """
-    level = seen = values[:]
     for _ in range(JSON_DEPTH + 1):
-        if not (level := get_referents(*level)):
-            return sum(map(length_hint, seen)) > size
-        seen += level
-        if len(seen) > _BATCH:
-            size -= sum(map(length_hint, seen))
-            if size < 0:
-                break
-            seen = []
+        size -= sum(map(length_hint, values))
+        if size < 0:
+            break
+        if not (values := get_referents(*values)):
+            return False
     return True
 
 

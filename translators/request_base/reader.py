@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.request_options import RequestLimits
 from wireshift.schemas.requests import ROOT, Given, Place, Reasoning, Request, Thinking, ToolCall, ToolResult, Turn
-from wireshift.translators.requests.envelope import exceeded
-from wireshift.translators.requests.fields import checked, need, quoted
-from wireshift.translators.requests.parameters import READ, SERVER_STATE
-from wireshift.translators.requests.report import Report
+from wireshift.translators.request_base.envelope import exceeded
+from wireshift.translators.request_base.fields import checked, need, quoted
+from wireshift.translators.request_base.parameters import READ, SERVER_STATE
+from wireshift.translators.request_base.report import Report
 
 Sections = dict[str, Callable[[Any, Json, str, Place], None] | None]
 
@@ -22,13 +22,14 @@ class Reader(ABC):
     """
 
     protocol: ClassVar[WireProtocol]
+    turns_at: ClassVar[Place] = (ROOT, "messages")
     sections: ClassVar[Sections]
     """The top level's keys besides its parameters, each with the method that reads it, or None if `read` does."""
 
     def __init__(self, report: Report, limits: RequestLimits) -> None:
         self.report = report
         self.limits = limits
-        self.request = Request()
+        self.request = Request(turns_at=self.turns_at)
 
     @abstractmethod
     def read(self, body: Json) -> Request: ...

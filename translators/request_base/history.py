@@ -4,8 +4,8 @@ import re
 
 from wireshift.schemas.requests import Request, ToolCall, ToolResult, Turn
 from wireshift.translators.ids import portable_call_id
-from wireshift.translators.requests.fields import quoted
-from wireshift.translators.requests.report import Report
+from wireshift.translators.request_base.fields import quoted
+from wireshift.translators.request_base.report import Report
 
 
 def pair_calls(request: Request, report: Report, call_ids: re.Pattern[str]) -> None:

@@ -9,7 +9,7 @@ from wireshift.schemas.problems import Code, Problem
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.requests import Place
 from wireshift.translators.losses import BLOCKED, NOTE_CODE, NOTED
-from wireshift.translators.requests.fields import path, quoted, refusal
+from wireshift.translators.request_base.fields import path, quoted, refusal
 
 Keys = set[str] | frozenset[str]
 

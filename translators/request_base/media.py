@@ -4,8 +4,8 @@ from base64 import b64decode, b64encode
 
 from wireshift.schemas.request_options import RequestLimits
 from wireshift.schemas.requests import Media, MediaKind, Place
-from wireshift.translators.requests.envelope import exceeded
-from wireshift.translators.requests.fields import refusal
+from wireshift.translators.request_base.envelope import exceeded
+from wireshift.translators.request_base.fields import refusal
 
 PDF = "application/pdf"
 

@@ -5,11 +5,11 @@ from typing import ClassVar
 
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.requests import Media, OutputFormat, Thinking, Tool, ToolChoice
-from wireshift.translators.requests.efforts import ADVERTISED_ONLY, AUTO_BUDGET, PRESETS
-from wireshift.translators.requests.fields import quoted
-from wireshift.translators.requests.media import MIME_BY_SUFFIX, to_url
-from wireshift.translators.requests.tools import fits_strict
-from wireshift.translators.requests.writer import Writer
+from wireshift.translators.request_base.efforts import ADVERTISED_ONLY, AUTO_BUDGET, PRESETS
+from wireshift.translators.request_base.fields import quoted
+from wireshift.translators.request_base.media import MIME_BY_SUFFIX, to_url
+from wireshift.translators.request_base.tools import fits_strict
+from wireshift.translators.request_base.writer import Writer
 
 SCHEMA_NAME = "response"
 

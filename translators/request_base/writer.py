@@ -11,7 +11,6 @@ from wireshift.schemas.problems import Code
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.request_options import ModelTraits, RequestOptions
 from wireshift.schemas.requests import (
-    ROOT,
     BuiltinTool,
     Given,
     Media,
@@ -23,13 +22,13 @@ from wireshift.schemas.requests import (
     ToolChoice,
     Turn,
 )
-from wireshift.translators.requests.efforts import DIRECTIVES, PRESETS, Directive, effort_for
-from wireshift.translators.requests.envelope import JSON_DEPTH, outweighs
-from wireshift.translators.requests.fields import quoted, refusal
-from wireshift.translators.requests.media import describe
-from wireshift.translators.requests.models import traits_of
-from wireshift.translators.requests.parameters import BY_NAME, WRITE, Parameter
-from wireshift.translators.requests.report import Report
+from wireshift.translators.request_base.efforts import DIRECTIVES, PRESETS, Directive, effort_for
+from wireshift.translators.request_base.envelope import JSON_DEPTH, outweighs
+from wireshift.translators.request_base.fields import quoted, refusal
+from wireshift.translators.request_base.media import describe
+from wireshift.translators.request_base.models import traits_of
+from wireshift.translators.request_base.parameters import BY_NAME, WRITE, Parameter
+from wireshift.translators.request_base.report import Report
 
 _decode_object = msgspec.json.Decoder(dict).decode
 
@@ -125,7 +124,9 @@ class Writer(ABC):
 
     def nonempty(self, messages: list[Json]) -> list[Json]:
         if not messages:
-            raise refusal("invalid_target_field", ROOT, f"{self.target} needs a message with content that it can take")
+            raise refusal(
+                "invalid_target_field", self.request.turns_at, f"there is no message that {self.target} can take"
+            )
         return messages
 
     def refuse_media(self, media: Media) -> None:
@@ -155,7 +156,7 @@ class Writer(ABC):
         try:
             arguments: Json = _decode_object(text)
         except (ValueError, RecursionError):
-            if text.strip():
+            if text.strip() not in ("", "null"):
                 self.block("invalid_target_field", call.at, "arguments that are not one JSON object")
                 return {"arguments": text}
             return {}

@@ -2,8 +2,8 @@
 
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.requests import Place, Request
-from wireshift.translators.requests.fields import checked, maybe, quoted
-from wireshift.translators.requests.report import Report
+from wireshift.translators.request_base.fields import checked, maybe, quoted
+from wireshift.translators.request_base.report import Report
 
 
 def check_tools(request: Request, report: Report) -> None:

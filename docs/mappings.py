@@ -1,0 +1,285 @@
+"""Writes docs/mappings.md from the tables that the code uses: `python -m docs.mappings`.
+
+Where the code has no table, as for roles, the page shows what the writers make of a small request.
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from math import inf
+from pathlib import Path
+from typing import Any
+
+from wireshift.schemas.embeddings import EMBEDDING_PROVIDERS
+from wireshift.schemas.problems import ConversionError
+from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES, Json, WireProtocol
+from wireshift.schemas.request_options import RequestLimits
+from wireshift.schemas.requests import LOCAL_CHAT, RequestTarget
+from wireshift.translators import finish
+from wireshift.translators.embeddings import parameters as embeddings
+from wireshift.translators.embeddings.writer import MEDIA
+from wireshift.translators.gemini.request_schema import PLAIN_KEYWORDS
+from wireshift.translators.local_chat.options import LEAST, OVERLAY
+from wireshift.translators.request_base import efforts
+from wireshift.translators.request_base.models import FAMILIES
+from wireshift.translators.request_base.parameters import PARAMETERS, SERVER_STATE
+from wireshift.translators.requests import translate_request
+from wireshift.translators.requests.translate import WRITERS
+
+PAGE = Path(__file__).with_suffix(".md")
+NAMES: dict[WireProtocol, str] = {CHAT: "Chat", RESPONSES: "Responses", ANTHROPIC: "Anthropic", GEMINI: "Gemini"}
+USER = {"role": "user", "content": "U"}
+FUNCTION = {"type": "function", "name": "f", "parameters": {"type": "object"}, "strict": True}
+
+
+def code(*values: object) -> str:
+    return " ".join(f"`{value}`" for value in values if value is not None)
+
+
+def table(heads: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    heads = list(heads)
+    return "\n".join("| " + " | ".join(row) + " |" for row in (heads, ["---"] * len(heads), *rows))
+
+
+def written(fields: Json, target: WireProtocol) -> Json:
+    """What a Responses request becomes; for Responses itself, by way of Chat."""
+    body = {"model": "m", "max_output_tokens": 100, "input": [USER], **fields}
+    if target == RESPONSES:
+        return translate_request(translate_request(body, RESPONSES, CHAT).body, CHAT, RESPONSES).body
+    return translate_request(body, RESPONSES, target).body
+
+
+def additions(fields: Json, base: Json) -> Iterable[str]:
+    """For each protocol, what `fields` add to the request that `base` makes."""
+    for target in NAMES:
+        before, after = written(base, target), written(base | fields, target)
+        added: Json = {}
+        for key, value in after.items():
+            if key in ("messages", "input", "contents") and value != before[key]:
+                added[key] = value[len(before[key]) :] if value[0] == before[key][0] else value[:1]
+            elif value != before.get(key):
+                added[key] = {k: v for k, v in value.items() if k not in before[key]} if key in before else value
+        yield ", ".join(f"`{key}: {json.dumps(value)}`" for key, value in added.items())
+
+
+def shapes(first_head: str, rows: dict[str, Json], base: Json | None = None) -> str:
+    return table([first_head, *NAMES.values()], ([name, *additions(row, base or {})] for name, row in rows.items()))
+
+
+def turns() -> str:
+    call = {"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"}
+    result = {"type": "function_call_output", "call_id": "c", "output": "T"}
+    rows = {role: {"input": [{"role": role, "content": "T"}, USER]} for role in ("system", "developer")}
+    rows |= {role: {"input": [USER, {"role": role, "content": "T"}]} for role in ("user", "assistant")}
+    return shapes("Turn", rows | {"a call and its result": {"input": [USER, call, result]}})
+
+
+def tool_choices() -> str:
+    choices: dict[str, Any] = {mode: mode for mode in ("auto", "none", "required")}
+    choices["named"] = {"type": "function", "name": "f"}
+    rows = {name: {"tool_choice": choice} for name, choice in choices.items()}
+    return shapes("Choice", rows, {"tools": [FUNCTION]})
+
+
+def media() -> str:
+    def takes(part: Json, target: RequestTarget) -> str:
+        try:
+            translate_request({"contents": [{"parts": [part]}]}, GEMINI, target)
+        except ConversionError:
+            return "blocked"
+        return "yes"
+
+    targets: list[RequestTarget] = [*NAMES, LOCAL_CHAT]
+    rows = []
+    for mime in ("image/png", "application/pdf", "text/plain", "audio/wav", "video/mp4"):
+        for way, part in (
+            ("data", {"inlineData": {"mimeType": mime, "data": "QUFB"}}),
+            ("URL", {"fileData": {"mimeType": mime, "fileUri": "https://example.com/a"}}),
+        ):
+            rows.append([f"`{mime}` as {way}", *(takes(part, target) for target in targets)])
+    return table(["Media", *NAMES.values(), code(LOCAL_CHAT)], rows)
+
+
+def parameters() -> str:
+    rows = []
+    for parameter in PARAMETERS:
+        cells = []
+        for protocol, path in zip(NAMES, parameter.paths, strict=True):
+            least, most = parameter.bounds.get(protocol, (None, None))
+            remarks = [code(path)] if path else []
+            if most is not None:
+                remarks.append(f"from {least}" if most == inf else f"{least} to {most}")
+            if protocol in parameter.also_read:
+                remarks.append(f"reads {code(parameter.also_read[protocol])}")
+            cells.append(", ".join(remarks))
+        neutral = "" if parameter.neutral is None else code(json.dumps(parameter.neutral))
+        rows.append([*cells, "blocked" if parameter.essential else "noted", neutral])
+    return table([*NAMES.values(), "With no place", "Unless it is"], rows)
+
+
+def directives() -> str:
+    rows = (
+        [
+            code(name),
+            code(name) + (" if the model advertises it" if name in efforts.ADVERTISED_ONLY else ""),
+            code(directive.anthropic),
+            code(directive.gemini),
+            str(directive.budget),
+        ]
+        for name, directive in efforts.DIRECTIVES.items()
+    )
+    return table(["Effort", "Chat and Responses", "Anthropic `effort`", "Gemini `thinkingLevel`", "Budget"], rows)
+
+
+def efforts_read() -> str:
+    def pairs(values: dict[str, str]) -> str:
+        return ", ".join(code(raw) if raw == read else f"`{raw}` as `{read}`" for raw, read in values.items())
+
+    rows = {
+        "Chat": pairs({name: name for name in efforts.CHAT_EFFORTS} | efforts.PRESETS),
+        "Responses": pairs({name: name for name in efforts.RESPONSES_EFFORTS} | efforts.PRESETS),
+        "Anthropic": pairs(efforts.ANTHROPIC_EFFORTS),
+        "Gemini, in either case": pairs(efforts.GEMINI_LEVELS),
+    }
+    return table(["Source", "Values read"], rows.items())
+
+
+def models() -> str:
+    rows = (
+        [
+            code(*(family for family, own in FAMILIES.items() if own == traits)),
+            code(*traits.efforts or ()),
+            code(traits.thinking),
+            code(traits.chat_cap),
+        ]
+        for traits in dict.fromkeys(FAMILIES.values())
+    )
+    return table(["Families", "`efforts`", "`thinking`", "`chat_cap`"], rows)
+
+
+def finish_reasons() -> str:
+    meanings = list(finish.WRITE[CHAT])
+    read = [[code(meaning), *(code(*finish.READ[name].get(meaning, ())) for name in NAMES)] for meaning in meanings]
+    unmappable = [code(*(raw for raws in finish.UNMAPPABLE[name].values() for raw in raws)) for name in NAMES]
+    write = [[code(meaning), *(code(finish.WRITE[name][meaning]) for name in NAMES)] for meaning in meanings]
+    return "\n\n".join(
+        [
+            table(["Read as", *NAMES.values()], [*read, ["known, but blocked", *unmappable]]),
+            table(["Written for", *NAMES.values()], write),
+        ]
+    )
+
+
+def embedding_parameters() -> str:
+    rows = [
+        [
+            name,
+            *(code(one.keys.get(provider)) for provider in EMBEDDING_PROVIDERS),
+            "blocked" if one.essential else "noted",
+        ]
+        for name, one in embeddings.PARAMETERS.items()
+    ]
+    rows.append(["media", *(", ".join(MEDIA[provider]) for provider in EMBEDDING_PROVIDERS), "blocked"])
+    return table(["", *map(code, EMBEDDING_PROVIDERS), "With no place"], rows)
+
+
+def tasks() -> str:
+    rows = (
+        [
+            code(task),
+            code(*(alias for alias, meant in embeddings.TASK_ALIASES.items() if meant == task)),
+            (code(embeddings.JINA_TASKS[task]) or "left out") if task in embeddings.JINA_TASKS else "blocked",
+        ]
+        for task in embeddings.GEMINI_TASKS
+    )
+    return table(["Gemini `taskType`", "Also read", "Jina `task`"], rows)
+
+
+def page() -> str:
+    rules = (
+        [label, *(code(getattr(WRITERS[name], rule).pattern.removeprefix("(?s)")) for name in NAMES)]
+        for label, rule in (("Tool name", "tool_names"), ("Call id", "call_ids"))
+    )
+    overlay = ([code(name), code(kind.__name__), str(LEAST.get(name, ""))] for name, kind in OVERLAY.items())
+    limits = ([code(name), f"{value:,}"] for name, value in asdict(RequestLimits()).items())
+    return f"""# Mappings
+
+Generated by `python -m docs.mappings` from the tables that the code uses. [Requests](requests.md) gives the rules
+around them. What is *noted* is reported as a loss, and what is *blocked* fails the conversion under the default policy.
+
+## Finish reasons
+
+A Responses reason is the status or, where that is `incomplete`, the reason given for it. `stop` after a tool call is
+read as `tool_calls`. A value that is not listed is blocked, but passes to its own protocol.
+
+{finish_reasons()}
+
+## Turns
+
+{turns()}
+
+## Media in a user's turn
+
+{media()}
+
+## Tools
+
+{shapes("Declaration", {"strict function": {"tools": [FUNCTION]}})}
+
+{tool_choices()}
+
+A name outside the target's pattern is blocked, and an id outside it is replaced by one derived from it.
+
+{table(["", *NAMES.values()], rules)}
+
+Gemini's `parameters` keep `type`, `properties`, `items`, `anyOf`, an `enum` of strings, and {code(*PLAIN_KEYWORDS)}.
+
+## Structured output
+
+{shapes("Format", {"schema": {"text": {"format": {"type": "json_schema", "name": "n", "schema": {"type": "object"}}}}})}
+
+## Parameters
+
+A value outside the target's range is blocked; `lenient` writes the nearest one. For a list, the range is its length.
+
+{parameters()}
+
+Three have a place elsewhere: `stream` in Gemini's URL, `parallel_tool_calls` as the inverse of Anthropic's
+`tool_choice.disable_parallel_tool_use`, and `additional_params` in the options of `local-chat`.
+
+These keys refer to what the provider alone holds, and are blocked:
+{code(*(key for keys in SERVER_STATE.values() for key in keys))}.
+
+## Reasoning effort
+
+{efforts_read()}
+
+{directives()}
+
+## Models
+
+A model is of the family that its name starts with, after any `vendor/`. Any other takes every effort that need not be
+advertised, an effort rather than a budget, and `max_tokens`.
+
+{models()}
+
+## Embeddings
+
+{embedding_parameters()}
+
+A task is read in any letter case, with `.` or `-` for `_`.
+
+{tasks()}
+
+## The options of `local-chat`
+
+{table(["Option", "Type", "At least"], overlay)}
+
+## Limits of a request
+
+{table(["`requests.limits`", "Default"], limits)}
+"""
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""What the request readers and writers of all protocols share: tables, checks and base classes."""
