@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -28,6 +29,7 @@ from wireshift.translators.requests import translate_request
 from wireshift.translators.response import ResponseTranslation, collect_response
 
 WIRESHIFT = str(Path(sys.executable).with_name("wireshift"))
+EXAMPLES = Path(__file__).parents[1] / "examples" / "logs"
 TIME = "2026-03-09T08:00:00Z"
 MB = 1_000_000
 
@@ -98,7 +100,15 @@ def library_seconds(calls: list[Call], target: WireProtocol, collect: bool) -> f
     return time.process_time() - start
 
 
-def run(*arguments: object) -> tuple[float, float, float]:
+def library_rounds(calls: list[Call], target: WireProtocol, collect: bool) -> list[float]:
+    """With every core busy, as they are under the command. The first rounds warm up."""
+    cores = os.cpu_count() or 1
+    with ProcessPoolExecutor(cores) as pool:
+        rounds = [pool.submit(library_seconds, calls, target, collect) for _ in range(6 * cores)]
+        return [round.result() for round in rounds[cores:]]
+
+
+def run(*arguments: object, allowed: tuple[int, ...] = (0,)) -> tuple[float, float, float]:
     """Seconds on the clock, seconds of CPU, and the megabytes of the largest process."""
     start = time.perf_counter()
     process = subprocess.Popen(
@@ -106,7 +116,7 @@ def run(*arguments: object) -> tuple[float, float, float]:
     )
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+    if process.returncode not in allowed:
         sys.exit(f"convert failed: {process.communicate()[1].decode()}")
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / MB
 
@@ -129,9 +139,9 @@ def large(folder: Path, megabytes: int, target: WireProtocol) -> None:
             log, stored = Path(scratch, "log.jsonl"), gzip.compress(block, 6) if packed else block
             with log.open("wb") as file:
                 file.writelines([stored] * repeats)
-            rounds = [library_seconds(list(calls), target, form == "rows") for _ in range(4)]
+            rounds = library_rounds(list(calls), target, form == "rows")
             clock, cpu, memory = run(log, "--to", target, "--as", form, "--out", Path(scratch, "out"))
-            rounds += [library_seconds(list(calls), target, form == "rows") for _ in range(3)]
+            rounds += library_rounds(list(calls), target, form == "rows")
             with Path(scratch, "out", "summaries.jsonl").open("rb") as summaries:
                 if sum(1 for _ in summaries) != len(calls) * repeats:
                     sys.exit("a response has no summary")
@@ -154,6 +164,9 @@ def main() -> None:
     parser.add_argument("--to", choices=PROTOCOLS, default=CHAT)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        # As after an install, which compiles the modules. The first run of the command fills the cache.
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=f"{folder}/bytecode")
+        run(EXAMPLES, "--out", Path(folder, "first"), allowed=(0, 3))
         small(Path(folder))
         large(Path(folder), arguments.megabytes, arguments.to)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from wireshift.schemas.embeddings import EMBEDDING_PROVIDERS, EmbeddingProvider
 from wireshift.schemas.options import Limits
-from wireshift.schemas.protocols import CHAT, GEMINI, RESPONSES, Kind
+from wireshift.schemas.protocols import CHAT, GEMINI, PROTOCOLS, RESPONSES, Kind, WireProtocol
 
 EMBEDDING_PROVIDER: dict[str, EmbeddingProvider] = {
     CHAT: "openai",
@@ -28,3 +28,8 @@ class ReadOptions:
     labels_at: dict[str, str] = field(default_factory=dict)
     keep_headers: tuple[str, ...] = ("traceparent", "tenant")
     entry_bytes: int = Limits().response_bytes
+
+    @property
+    def protocol(self) -> WireProtocol | None:
+        """`source`, unless that is an embedding provider."""
+        return self.source if self.source in PROTOCOLS else None

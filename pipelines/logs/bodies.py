@@ -8,21 +8,15 @@ from types import ModuleType
 from typing import Any
 
 from wireshift.pipelines.logs.credentials import redact, redact_tool_servers
-from wireshift.pipelines.logs.events import DONE, Recording, event_protocol, is_error
+from wireshift.pipelines.logs.events import DONE, event_protocol, is_error, stream_of
 from wireshift.pipelines.logs.exchange import Body, Stream, Unreadable
 from wireshift.pipelines.logs.values import parse
 from wireshift.schemas.logs import EMBEDDING_PROVIDER, ReadOptions
-from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, PROTOCOLS, Json, WireProtocol
+from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, Json, WireProtocol
 from wireshift.translators.recognise import recognise_response, recognise_stream
 
-SSE_START = r"\ufeff?\s*(?:data|event|id|retry)?:"
-_starts_sse = re.compile(SSE_START).match
+_starts_sse = re.compile(r"\ufeff?\s*(?:(?:data|event):|(?:id|retry)?:.*\n)").match
 _starts_json = re.compile(r"\ufeff?\s*(?=[\[{])").match
-
-
-def wire_source(options: ReadOptions) -> WireProtocol | None:
-    """The protocol that the user named, unless it is one of requests alone."""
-    return options.source if options.source in PROTOCOLS else None
 
 
 def response_in(value: Any, options: ReadOptions, hint: WireProtocol | None = None) -> Stream | Body | None:
@@ -37,24 +31,25 @@ def response_in(value: Any, options: ReadOptions, hint: WireProtocol | None = No
     if isinstance(value, str):
         if _starts_sse(value):
             sse = value.encode(errors="replace")
-            protocol = wire_source(options) or recognise_stream(sse) or hint
+            first = sse[: sse.find(b"}\n\n", 0, 4096) + 3]  # it nearly always tells, and is quicker to frame
+            protocol = options.protocol or recognise_stream(first) or recognise_stream(sse) or hint
             return Stream(protocol, [sse]) if protocol else None
         value = _json_in(value)
     if isinstance(value, list):
-        return _stream_of(value, wire_source(options), hint)
+        return _stream_of(value, options.protocol, hint)
     if not isinstance(value, dict):
         return None
     if is_error(value):
-        return Body(wire_source(options) or hint or recognise_response(value) or CHAT, redact(value), "response")
+        return Body(options.protocol or hint or recognise_response(value) or CHAT, redact(value), "response")
     if event_protocol(value) not in (None, GEMINI):
         raise Unreadable("the body is a single event, not a whole response or a list of events")
-    named = wire_source(options) if options.kind == "response" else None
+    named = options.protocol if options.kind == "response" else None
     if not (protocol := named or (recognise_response(value) if _holds_answer(value) else None)):
         return None
     redact_tool_servers(value)
     if value.get("error"):
         value["error"] = redact(value["error"])
-    return Body(wire_source(options) or protocol, value, "response")
+    return Body(options.protocol or protocol, value, "response")
 
 
 def request_in(value: Any, options: ReadOptions, hint: str | None = None) -> Body | None:
@@ -67,7 +62,7 @@ def request_in(value: Any, options: ReadOptions, hint: str | None = None) -> Bod
     if options.kind == "embedding-request" or provider:
         source = EMBEDDING_PROVIDER.get(options.source or "") or provider
         return Body(source, body, "embedding-request") if source else None
-    source = wire_source(options)
+    source = options.protocol
     if not (protocol := translators.recognise_request(body) or (options.kind == "request" and source)):
         return None
     redact_tool_servers(body)
@@ -142,10 +137,8 @@ def _stream_of(events: list[Any], source: WireProtocol | None, hint: WireProtoco
     shown = next(filter(None, map(event_protocol, events)), None)
     if not shown and not any(map(is_error, events)):
         return None
-    recording = Recording(source or shown or hint or GEMINI)  # Gemini answers a failed stream with [{"error": ...}]
-    for event in events:
-        if isinstance(event, dict):
-            recording.add(event)
-        elif event != DONE:
-            raise Unreadable("a list of events holds something that is no event")
-    return recording.stream(done=events[-1] == DONE)
+    if done := events[-1] == DONE:
+        events = events[:-1]
+    if set(map(type, events)) != {dict}:
+        raise Unreadable("a list of events holds something that is no event")
+    return stream_of(events, source or shown or hint or GEMINI, done)  # Gemini's failed stream is [{"error": ...}]

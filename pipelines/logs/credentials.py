@@ -6,6 +6,7 @@ from one, and a request can hold those of the MCP servers that it names.
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from wireshift.schemas.protocols import Json
@@ -24,11 +25,17 @@ _SECRET = (
 )
 
 
+_is_plain = re.compile(r"(?:(?!sk[-_]|xai-|AIza)[\w-]){0,64}").fullmatch  # as most ids and labels are
+
+
+@lru_cache(maxsize=1024)
 def names_credential(name: str) -> bool:
     return re.search(rf"(?i)(?:^|[-_.]|api|access){_NAME}$", name) is not None
 
 
 def redact_text(text: str) -> str:
+    if _is_plain(text):
+        return text
     return re.sub(_SECRET, lambda found: "".join(filter(None, found.groups())) + REDACTED, text)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import ValidationError
 
-from wireshift.pipelines.logs.bodies import request_in, response_in, wire_source
+from wireshift.pipelines.logs.bodies import request_in, response_in
 from wireshift.pipelines.logs.events import Gatherer
 from wireshift.pipelines.logs.exchange import Entry, Exchange, Fault, Place, Skipped, Unreadable
 from wireshift.pipelines.logs.formats import FORMATS, fields
@@ -39,8 +39,8 @@ def read_entries(values: Iterable[tuple[Place, Any]], options: ReadOptions) -> I
 
 def _gathered(exchanges: Iterator[Exchange], options: ReadOptions) -> Iterator[Exchange]:
     for exchange in exchanges:
-        if exchange.response and (source := wire_source(options)):
-            exchange.response.protocol = source
+        if exchange.response and options.protocol:
+            exchange.response.protocol = options.protocol
         yield exchange
 
 

@@ -1,11 +1,13 @@
 """Streams that were logged as parsed events: putting them back together as SSE."""
 
+import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, Final
 
 from wireshift.pipelines.logs.credentials import redact
-from wireshift.pipelines.logs.exchange import NOWHERE, Body, Exchange, Place, Stream
-from wireshift.pipelines.logs.values import dump
+from wireshift.pipelines.logs.exchange import Body, Exchange, Place, Stream
+from wireshift.pipelines.logs.values import dump_each
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES, Json, WireProtocol
 
 DONE: Final = "[DONE]"
@@ -49,10 +51,15 @@ def is_error(value: Any) -> bool:
     return isinstance(value.get("error"), dict) and value.keys() <= {"error", "request_id", "user_id"}
 
 
-class Recording:
-    """The events of one stream."""
+def stream_of(events: list[Json], protocol: WireProtocol, done: bool = False) -> Stream:
+    finished = protocol == CHAT and any(map(_finishes, reversed(events)))
+    return _stream(_frames(events, protocol), protocol, done or finished)
 
-    def __init__(self, protocol: WireProtocol, place: Place = NOWHERE) -> None:
+
+class _Recording:
+    """The events of one stream, so far."""
+
+    def __init__(self, protocol: WireProtocol, place: Place) -> None:
         self.protocol = protocol
         self.place = place
         self.frames: list[bytes] = []
@@ -63,27 +70,15 @@ class Recording:
     def add(self, event: Json) -> None:
         self.first = self.first or event
         self.finished = self.finished or _finishes(event)
-        frame = b"data: %b\n\n" % dump(redact(event) if event.get("error") else event)
-        if (
-            self.protocol in (ANTHROPIC, RESPONSES)
-            and isinstance(type := event.get("type"), str)
-            and type.isprintable()
-        ):
-            frame = b"event: %b\n%b" % (type.encode(), frame)
-        self.frames.append(frame)
-        self.size += len(frame)
-
-    def stream(self, done: bool = False) -> Stream:
-        """SDKs swallow `[DONE]`, so their logs lack it. It is restored only after a finish: a cut must stay one."""
-        ending = b"data: [DONE]\n\n" if self.protocol == CHAT and (done or self.finished) else b""
-        return Stream(self.protocol, [b"".join(self.frames) + ending])
+        self.frames += _frames([event], self.protocol)
+        self.size += len(self.frames[-1])
 
 
 class Gatherer:
     """Sorts a file's events into streams. Those of Chat and Gemini name their response, and may interleave."""
 
     def __init__(self) -> None:
-        self._open: dict[tuple[WireProtocol, str], Recording] = {}  # the latest to be added to comes last
+        self._open: dict[tuple[WireProtocol, str], _Recording] = {}  # the latest to be added to comes last
         self._ready: list[Exchange] = []
         self._held = 0
 
@@ -131,7 +126,7 @@ class Gatherer:
         return key
 
     def _add(self, key: tuple[WireProtocol, str], event: Json, place: Place) -> None:
-        recording = self._open[key] = self._open.pop(key) if key in self._open else Recording(key[0], place)
+        recording = self._open[key] = self._open.pop(key) if key in self._open else _Recording(key[0], place)
         self._held -= recording.size
         recording.add(event)
         self._held += recording.size
@@ -141,8 +136,27 @@ class Gatherer:
         self._held -= recording.size
         first, place = recording.first, recording.place
         whole = recording.protocol == GEMINI and recording.finished and len(recording.frames) == 1 and not place.item
-        response = Body(GEMINI, first, "response") if whole and first else recording.stream(done)
-        self._ready.append(Exchange(response=response, place=place))
+        stream = _stream(recording.frames, recording.protocol, done or recording.finished)
+        self._ready.append(
+            Exchange(response=Body(GEMINI, first, "response") if whole and first else stream, place=place)
+        )
+
+
+def _frames(events: list[Json], protocol: WireProtocol) -> list[bytes]:
+    data = dump_each([redact(event) if event.get("error") else event for event in events])
+    if protocol in (CHAT, GEMINI):
+        return [b"data: %b\n\n" % text for text in data]
+    return [_framing(str(event.get("type"))) % text for event, text in zip(events, data, strict=True)]
+
+
+@lru_cache(maxsize=256)
+def _framing(type: str) -> bytes:
+    return b"event: %b\ndata: %%b\n\n" % type.encode() if re.fullmatch(r"[\w.-]+", type) else b"data: %b\n\n"
+
+
+def _stream(frames: list[bytes], protocol: WireProtocol, finished: bool) -> Stream:
+    """SDKs swallow `[DONE]`, so their logs lack it. It is restored only after a finish: a cut must stay one."""
+    return Stream(protocol, [b"".join([*frames, b"data: [DONE]\n\n"] if finished and protocol == CHAT else frames)])
 
 
 def _first(items: object) -> Json:

@@ -3,20 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
-from wireshift.pipelines.logs.bodies import http_failure, wire_source
-from wireshift.pipelines.logs.entries import read_entries
 from wireshift.pipelines.logs.exchange import Body, Entry, Exchange, Fault, Place, Skipped, Stream, Unreadable
 from wireshift.pipelines.logs.files import File
 from wireshift.pipelines.logs.inputs import Input, Names, find_inputs, printable
-from wireshift.pipelines.logs.labels import header_labels
-from wireshift.pipelines.logs.layouts.capture import read_captures
 from wireshift.pipelines.logs.layouts.document import read_documents
 from wireshift.pipelines.logs.layouts.lines import Run, cut_runs, read_lines
 from wireshift.pipelines.logs.layouts.sniff import Layout, sniff
-from wireshift.pipelines.logs.times import EARLIEST, LATEST, dated
+from wireshift.pipelines.logs.times import EARLIEST, LATEST
 from wireshift.schemas.logs import ReadOptions
-from wireshift.schemas.protocols import CHAT
 from wireshift.translators.recognise import recognise_stream
 
 LONGEST_OPENING = 4 * 1024 * 1024
@@ -42,7 +38,7 @@ class Log:
     def entries(self) -> Iterator[Entry]:
         try:
             layout, blocks = sniff(self.file.blocks(), self.input.extension)
-            entries = self._capture(blocks) if layout == "http" else self._content(layout, blocks)
+            entries = self._captures(blocks) if layout == "http" else self._content(layout, blocks)
             for index, entry in enumerate(entries):
                 yield self._completed(entry, first=index == 0)
         except Unreadable as error:
@@ -59,7 +55,12 @@ class Log:
         return cut_runs(blocks, self._place.file, self._options.entry_bytes) if layout == "lines" else None
 
     def entries_of(self, runs: Iterable[Run]) -> Iterator[Entry]:
-        return map(self._completed, read_entries(read_lines(runs, self._place.file), self._options))
+        return map(self._completed, self._read(read_lines(runs, self._place.file)))
+
+    def _read(self, values: Iterable[tuple[Place, Any]]) -> Iterator[Entry]:
+        from wireshift.pipelines.logs.entries import read_entries  # a plain capture starts sooner without the formats
+
+        return read_entries(values, self._options)
 
     def _content(self, layout: Layout, blocks: Iterator[bytes]) -> Iterator[Entry]:
         file, limit = self._place.file, self._options.entry_bytes
@@ -68,13 +69,13 @@ class Log:
         elif layout == "other":
             yield Skipped("a file that is no log", self._place)
         elif layout == "lines":
-            yield from _marking_lone(read_entries(read_lines(cut_runs(blocks, file, limit), file), self._options))
+            yield from _marking_lone(self._read(read_lines(cut_runs(blocks, file, limit), file)))
         else:
-            yield from _marking_lone(read_entries(read_documents(blocks, file, limit, layout == "har"), self._options))
+            yield from _marking_lone(self._read(read_documents(blocks, file, limit, layout == "har")))
 
     def _stream(self, blocks: Iterator[bytes]) -> Entry:
         blocks = self._until_damage(blocks)
-        head, protocol = b"", wire_source(self._options)
+        head, protocol = b"", self._options.protocol
         while not protocol and len(head) < LONGEST_OPENING and (block := next(blocks, None)) is not None:
             head += block
             protocol = recognise_stream(head)
@@ -89,24 +90,10 @@ class Log:
         except Unreadable as error:
             self._damage = error.at(self._place)
 
-    def _capture(self, blocks: Iterator[bytes]) -> Iterator[Entry]:
-        empty = True
-        for captured in read_captures(blocks):
-            empty = False
-            entries: Iterable[Entry] = self._content(*sniff(captured.body, ""))
-            if captured.status >= 400:
-                failed = http_failure(wire_source(self._options) or CHAT, captured.status)
-                entries = islice(chain((e for e in entries if isinstance(e, Exchange)), [Exchange(response=failed)]), 1)
-            for entry in entries:
-                line = entry.place.line + captured.body_line - 1
-                entry.place = Place(self._place.file, line, entry.place.item)
-                if isinstance(entry, Exchange):
-                    entry.labels |= header_labels(captured.headers.items(), self._options)
-                    yield from dated(entry, captured.headers.get("date"), self._options)
-                else:
-                    yield entry
-        if empty:
-            yield Fault("the capture holds headers but no body", self._place)
+    def _captures(self, blocks: Iterator[bytes]) -> Iterator[Entry]:
+        from wireshift.pipelines.logs.layouts.capture import read_captures
+
+        return read_captures(blocks, self._place.file, self._options, lambda body: self._content(*sniff(body, "")))
 
     def _completed(self, entry: Entry, first: bool = False) -> Entry:
         if isinstance(entry, Exchange):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from wireshift.pipelines.logs.exchange import Entry, Exchange, Fault, Unreadable
+from wireshift.pipelines.logs.exchange import Entry, Exchange, Unreadable
 from wireshift.schemas.logs import ReadOptions
 
 EARLIEST, LATEST = 1e8, 1e11
@@ -17,7 +17,7 @@ def dated(exchange: Exchange, time: object, options: ReadOptions) -> Iterator[En
     try:
         exchange.time = seconds(time, options.time_format)
     except Unreadable as error:
-        yield Fault(str(error))
+        yield error.at(exchange.place)
     yield exchange
 
 
@@ -38,6 +38,9 @@ def _read(text: str, format: str | None) -> float:
     if format:
         with suppress(ValueError):
             return _timestamp(datetime.strptime(text, format))
+    if ":" in text:
+        with suppress(ValueError):
+            return _timestamp(datetime.fromisoformat(text))
     if re.fullmatch(r"20\d{12}", text):
         return _timestamp(datetime.strptime(text, "%Y%m%d%H%M%S"))
     if re.fullmatch(r"\d{9,19}(\.\d+)?|\d\.\d+e\+?\d\d?", text):
@@ -45,10 +48,7 @@ def _read(text: str, format: str | None) -> float:
         while number >= LATEST:
             number /= 1000
         return number
-    try:
-        return _timestamp(datetime.fromisoformat(text))
-    except ValueError:
-        return _timestamp(_free_form(text))
+    return _timestamp(_free_form(text))
 
 
 def _free_form(text: str) -> datetime:

@@ -28,6 +28,13 @@ def dump(value: object) -> bytes:
         return json.dumps(value, separators=(",", ":"), default=msgspec.to_builtins).encode()
 
 
+def dump_each(values: list[Any]) -> list[bytes]:
+    try:
+        return list(map(msgspec.json.encode, values))
+    except UnicodeError:
+        return list(map(dump, values))
+
+
 def explained(error: Exception) -> Unreadable:
     if isinstance(error, RecursionError):
         return Unreadable("the JSON is nested too deeply", "limit_exceeded")

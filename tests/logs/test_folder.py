@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 from random import Random
 
@@ -142,13 +141,11 @@ def test_an_interrupted_run_leaves_nothing_half_written_and_goes_on(convert, wri
     arguments = ["logs/a.jsonl", "logs/b.jsonl", "--to", "gemini", "--as", form, "--processes", "1", "--out"]
     with subprocess.Popen([*WIRESHIFT, "convert", *arguments, OUT]) as process, Path("logs/b.jsonl").open("w") as pipe:
         pipe.write(late)
-        pipe.flush()
-        while not any(path.stat().st_size for path in OUT.glob(".wireshift/staging-*/1-summaries.jsonl")):
-            assert process.poll() is None
-            time.sleep(0.01)
-        assert "is writing to" in convert(*arguments, OUT).stderr
+        pipe.flush()  # it has now read, and so converted, more than a run of lines
+        rival = convert(*arguments, OUT)
         process.send_signal(ending)
-        process.wait()
+        process.wait(60)
+    assert "is writing to" in rival.stderr
     interrupted = results(OUT)
 
     Path("logs/b.jsonl").unlink()

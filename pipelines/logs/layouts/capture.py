@@ -1,26 +1,52 @@
 """What `curl -i` writes: for each response a status line, headers, a blank line and the body."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby
 from operator import itemgetter
 
 from msgspec import Struct
+
+from wireshift.pipelines.logs.bodies import http_failure
+from wireshift.pipelines.logs.exchange import Entry, Exchange, Fault, Place
+from wireshift.pipelines.logs.labels import header_labels
+from wireshift.pipelines.logs.times import dated
+from wireshift.schemas.logs import ReadOptions
+from wireshift.schemas.protocols import CHAT
 
 LONGEST_HEAD = 256 * 1024
 # A JSON body has no line end, so an appended capture begins right after its last bracket.
 _STATUS_LINE = rb"HTTP/(?:(?<![^\n}\]]HTTP/))\d(?:\.\d)? \d{3}[^\n\"]{0,64}\n"
 
 
-class Captured(Struct):
-    line: int
+class _Message(Struct):
     status: int
     headers: dict[str, str]
     body: Iterator[bytes]
     body_line: int
 
 
-def read_captures(blocks: Iterable[bytes]) -> Iterator[Captured]:
+def read_captures(
+    blocks: Iterable[bytes], file: str, options: ReadOptions, read_body: Callable[[Iterator[bytes]], Iterator[Entry]]
+) -> Iterator[Entry]:
+    message = None
+    for message in _messages(blocks):
+        entries = read_body(message.body)
+        if message.status >= 400:  # a failure, even where the body is a proxy's page
+            failed = Exchange(response=http_failure(options.protocol or CHAT, message.status))
+            entries = iter([next((entry for entry in entries if isinstance(entry, Exchange)), failed)])
+        for entry in entries:
+            entry.place = Place(file, entry.place.line + message.body_line - 1, entry.place.item)
+            if isinstance(entry, Exchange):
+                entry.labels |= header_labels(message.headers.items(), options)
+                yield from dated(entry, message.headers.get("date"), options)
+            else:
+                yield entry
+    if message is None:
+        yield Fault("the capture holds headers but no body", Place(file))
+
+
+def _messages(blocks: Iterable[bytes]) -> Iterator[_Message]:
     """Leaves out what curl saw on the way: `100 Continue`, a proxy's tunnel, redirects."""
     for line, numbered in groupby(_sections(blocks), itemgetter(0)):
         pieces = map(itemgetter(1), numbered)
@@ -36,7 +62,7 @@ def read_captures(blocks: Iterable[bytes]) -> Iterator[Captured]:
         status, body = int(found[1]), b"".join(rest)
         if status >= 400 or (200 <= status < 300 and body.strip()):
             headers = {name.lower(): value.strip() for name, _, value in (field.partition(":") for field in fields)}
-            yield Captured(line, status, headers, chain([body], pieces), line + len(fields) + 2)
+            yield _Message(status, headers, chain([body], pieces), line + len(fields) + 2)
 
 
 def _sections(blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
