@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 
 import psutil
 from aiokafka import AIOKafkaProducer
-from aiokafka.partitioner import murmur2
 
 from benchmarks.traffic import Response
 from tests.support.kafka import Command, Kafka
 from wireshift.pipelines.kafka.topics import ensure_topics
+from wireshift.pipelines.live.partitioning import key_hash
 from wireshift.schemas import headers
 from wireshift.schemas.protocols import CHAT, WireProtocol
 
@@ -48,7 +48,7 @@ async def send(
     batches = [producer.create_batch() for _ in range(PARTITIONS)]
     sent = []
     for response, position in arrivals:
-        partition = _partition_of(response.key)
+        partition = partition_of(response.key)
         value = response.events[position] if position < len(response.events) else None
         fields = [(headers.SEQ, b"%d" % position), (headers.TIME, now), *([] if value else [(headers.CLOSE, b"eof")])]
         while batches[partition].append(key=response.key, value=value, headers=fields, timestamp=None) is None:
@@ -67,5 +67,5 @@ def cpu_seconds(command: Command) -> float:
 
 
 @cache
-def _partition_of(key: bytes) -> int:
-    return int(murmur2(key) & 0x7FFFFFFF) % PARTITIONS
+def partition_of(key: bytes) -> int:
+    return key_hash(key) % PARTITIONS

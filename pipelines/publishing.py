@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable
 from typing import TypeVar
 
-import orjson
-
 from wireshift.pipelines.live.publisher import Capture, Publisher
 from wireshift.pipelines.logs.exchange import Body, Exchange, Stream
+from wireshift.translators.json_text import dump_json
 
 Item = TypeVar("Item")
 
@@ -42,12 +41,13 @@ async def publish_exchange(publisher: Publisher, exchange: Exchange, key: str, p
     for part in (exchange.request, exchange.response):
         if part is None:
             continue
-        capture = publisher.open(part.protocol, kind=part.kind, key=key, headers=exchange.labels, model=exchange.model)
+        model = None if isinstance(part, Body) and part.json.get("model") else exchange.model  # it would override
+        capture = publisher.open(part.protocol, kind=part.kind, key=key, headers=exchange.labels, model=model)
         if exchange.time is not None:
             await capture.write(b"", time=exchange.time)
         end = _after(exchange.time, exchange.duration_ms)
         if isinstance(part, Body):
-            await capture.write(orjson.dumps(part.json), time=end, last=True)
+            await capture.write(dump_json(part.json), time=end, last=True)
         elif end is not None:
             await _write_timed(capture, part, _after(exchange.time, exchange.first_token_ms), end)
         else:

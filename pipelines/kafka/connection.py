@@ -5,8 +5,8 @@ import logging
 import os
 import re
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import cache
 from typing import Any
 
@@ -59,6 +59,17 @@ async def admin_client(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]
         yield admin
     finally:
         await admin.close()
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    """For work that a command does not retry, such as reading a topic that its login may not read."""
+    try:
+        yield
+    except errors.KafkaError as error:
+        if error.retriable or isinstance(error, errors.KafkaTimeoutError):
+            raise Unreachable(f"lost the connection to Kafka: {error}") from None
+        raise UserError(f"Kafka refused: {error}") from None
 
 
 def _security_arguments(kafka: KafkaSettings) -> dict[str, Any]:

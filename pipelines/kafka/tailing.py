@@ -6,22 +6,24 @@ from heapq import merge
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
+from wireshift.pipelines.kafka.connection import one_line_errors
 from wireshift.pipelines.kafka.reading import committed_reader, partitions_of, read_on, read_until
 from wireshift.schemas.settings.root import Settings
 
 
 async def tail_topic(settings: Settings, topic: str, count: int, follow: bool) -> AsyncGenerator[list[ConsumerRecord]]:
     """The last `count` records, oldest first; then, with `follow`, those that come."""
-    partitions = await partitions_of(settings, [topic])
-    async with committed_reader(settings, partitions) as consumer:
-        ends = await consumer.end_offsets(partitions)
-        last = await _last_of_each(consumer, ends, count) if count else []
-        yield list(deque(merge(*last, key=lambda record: record.timestamp), count))
-        if follow:
-            for partition, end in ends.items():
-                consumer.seek(partition, end)
-            async for batch in read_on(consumer):
-                yield batch
+    with one_line_errors():
+        partitions = await partitions_of(settings, [topic])
+        async with committed_reader(settings, partitions) as consumer:
+            ends = await consumer.end_offsets(partitions)
+            last = await _last_of_each(consumer, ends, count) if count else []
+            yield list(deque(merge(*last, key=lambda record: record.timestamp), count))
+            if follow:
+                for partition, end in ends.items():
+                    consumer.seek(partition, end)
+                async for batch in read_on(consumer):
+                    yield batch
 
 
 async def _last_of_each(

@@ -9,7 +9,8 @@ import trustme
 from tests.kafka.samples import chat_stream
 from tests.support.kafka import Kafka
 from wireshift.pipelines.errors import UserError
-from wireshift.pipelines.kafka.connection import Unreachable, check_connection
+from wireshift.pipelines.kafka.connection import Unreachable, check_connection, one_line_errors
+from wireshift.pipelines.kafka.reading import committed_reader, partitions_of, read_until
 from wireshift.pipelines.settings import load_settings
 
 CA = ["ca_file"]
@@ -111,3 +112,14 @@ def test_settings_never_show_a_password():
     assert "hunter2" not in repr(load_settings(kafka={"username": "me", "password": "hunter2"}))
     with pytest.raises(UserError, match=r"^wrong setting kafka: username and password go together$"):
         load_settings(kafka={"password": "hunter2"})
+
+
+async def test_a_reader_whose_broker_has_gone_fails_and_closes(secured, prefix, tmp_path):
+    """Last, since it ends the module's broker."""
+    kafka = Kafka(secured.address, prefix, tmp_path, partitions=1)
+    await kafka.produce(kafka.topics.errors, [("a", "one")])
+    [partition] = await partitions_of(kafka.settings, [kafka.topics.errors])
+    async with committed_reader(kafka.settings, [partition], request_timeout_ms=3000) as consumer:
+        with pytest.raises(Unreachable, match="lost the connection"), one_line_errors():
+            async for _ in read_until(consumer, {partition: 2}):
+                secured.stop(kill=True)
