@@ -24,7 +24,7 @@ from wireshift.schemas.logs import EMBEDDING_PROVIDER
 from wireshift.schemas.options import Options, Policy
 from wireshift.schemas.protocols import PROTOCOLS
 from wireshift.schemas.request_options import RequestOptions
-from wireshift.schemas.requests import REQUEST_TARGETS
+from wireshift.schemas.requests import LOCAL_CHAT, REQUEST_TARGETS
 from wireshift.schemas.rules import Rules
 
 if TYPE_CHECKING:
@@ -36,7 +36,9 @@ SOME_FAILED = 3
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(allow_dash=True, path_type=Path))
-@click.option("--to", "targets", type=DialectName(), multiple=True, help="A protocol to write; by default all four.")
+@click.option(
+    "--to", "targets", type=DialectName(LOCAL_CHAT), multiple=True, help="A protocol to write; by default all four."
+)
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="The folder to write to.")
 @click.option(
     "--as",

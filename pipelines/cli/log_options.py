@@ -8,7 +8,6 @@ import click
 from wireshift.schemas.embeddings import EMBEDDING_PROVIDERS
 from wireshift.schemas.logs import ReadOptions
 from wireshift.schemas.protocols import ALIASES, Kind, protocol_named
-from wireshift.schemas.requests import LOCAL_CHAT
 
 if TYPE_CHECKING:
     from wireshift.schemas.settings.root import Settings
@@ -17,17 +16,19 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 class DialectName(click.ParamType):
-    """A protocol, in full or by alias, or what only requests are written in: `local-chat`, an embedding provider."""
+    """A protocol, in full or by alias, an embedding provider, or one of `others`."""
 
     name = "protocol"
+
+    def __init__(self, *others: str) -> None:
+        self._others = [*others, *(provider for provider in EMBEDDING_PROVIDERS if provider not in ALIASES)]
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         try:
             return protocol_named(value)
         except ValueError as error:
-            others = [LOCAL_CHAT, *(provider for provider in EMBEDDING_PROVIDERS if provider not in ALIASES)]
-            if value.strip().lower() not in others:
-                self.fail(f"{error}, {', '.join(others)}", param, ctx)
+            if value.strip().lower() not in self._others:
+                self.fail(f"{error}, {', '.join(self._others)}", param, ctx)
             return str(value.strip().lower())
 
 

@@ -5,15 +5,17 @@ from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from wireshift.pipelines.logs.credentials import redact, redact_tool_servers
 from wireshift.pipelines.logs.events import DONE, event_protocol, is_error, stream_of
 from wireshift.pipelines.logs.exchange import Body, Stream, Unreadable
 from wireshift.pipelines.logs.values import parse
+from wireshift.schemas.events import Failure
 from wireshift.schemas.logs import EMBEDDING_PROVIDER, ReadOptions
-from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, Json, WireProtocol
+from wireshift.schemas.protocols import CHAT, GEMINI, Json, WireProtocol
 from wireshift.translators.recognise import recognise_response, recognise_stream
+from wireshift.translators.registry import parts_of
 
 _starts_sse = re.compile(r"\ufeff?\s*(?:(?:data|event):|(?:id|retry)?:.*\n)").match
 _starts_json = re.compile(r"\ufeff?\s*(?=[\[{])").match
@@ -47,8 +49,6 @@ def response_in(value: Any, options: ReadOptions, hint: WireProtocol | None = No
     if not (protocol := named or (recognise_response(value) if _holds_answer(value) else None)):
         return None
     redact_tool_servers(value)
-    if value.get("error"):
-        value["error"] = redact(value["error"])
     return Body(options.protocol or protocol, value, "response")
 
 
@@ -69,11 +69,11 @@ def request_in(value: Any, options: ReadOptions, hint: str | None = None) -> Bod
     return Body(source or hint or protocol, body, "request")
 
 
-def failure(protocol: str, message: str, type: str = "api_error", status: int = 500) -> Body:
+def failure(protocol: str, message: str, code: str | None = None, status: int | None = None) -> Body:
     """The provider's error body for a failure that the log tells of in its own words."""
-    error: Json = {"code": status, "message": message, "status": type}
-    body: Json = {"error": error if protocol == GEMINI else {"type": type, "message": message}}
-    return Body(protocol, redact({"type": "error", **body} if protocol == ANTHROPIC else body), "response")
+    writer = parts_of(cast(WireProtocol, protocol)).response_writer
+    body = writer.error_body(Failure("provider_error", redact(message), status=status, provider_code=code))
+    return Body(protocol, body, "response")
 
 
 def http_response(value: Any, status: int, options: ReadOptions, hint: WireProtocol | None) -> Stream | Body | None:

@@ -5,7 +5,7 @@ from one, and a request can hold those of the MCP servers that it names.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -39,22 +39,41 @@ def redact_text(text: str) -> str:
     return re.sub(_SECRET, lambda found: "".join(filter(None, found.groups())) + REDACTED, text)
 
 
-def redact(value: Any) -> Any:
-    """For an error body, never for a prompt or an answer, which may speak of keys."""
-    if isinstance(value, dict):
-        return {name: REDACTED if names_credential(name) else redact(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [redact(item) for item in value]
-    return redact_text(value) if isinstance(value, str) else value
+def redact(value: Any, entry: Any = None) -> Any:
+    """For an error, never for a prompt or an answer, which may speak of keys. `entry` is the log entry around it."""
+    known = [(name, text) for name, text in _fields(entry) if names_credential(name)]
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: REDACTED if names_credential(name) else clean(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [clean(item) for item in value]
+        return redact_text(redact_known(value, known)) if isinstance(value, str) else value
+
+    return clean(value)
 
 
 def redact_known(text: str, fields: Iterable[tuple[str, str]]) -> str:
     """Removes the very credentials of an exchange's headers and query, whatever their form."""
     for name, value in fields:
-        secret = value.rpartition(" ")[2]
-        if len(secret) >= SHORTEST_SECRET and names_credential(name):
+        secret = value.rpartition(" ")[2] if names_credential(name) else ""
+        if len(secret) >= SHORTEST_SECRET:
             text = text.replace(secret, REDACTED)
     return text
+
+
+def _fields(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each text with its name, and the parameters of each URL."""
+    if isinstance(value, dict):
+        for inner, item in value.items():
+            yield from _fields(item, str(value.get("name")) if inner == "value" else inner)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _fields(item, name)
+    elif isinstance(value, str) and len(name) <= 64:
+        yield name, value
+        if value.startswith(("http", "/")):
+            yield from re.findall(r"[?&]([\w-]{1,64})=([^&\s]+)", value[:4096])
 
 
 def redact_tool_servers(body: Json) -> None:

@@ -1,17 +1,22 @@
 """From a file's JSON values to its entries."""
 
+import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from msgspec import ValidationError
 
 from wireshift.pipelines.logs.bodies import request_in, response_in
+from wireshift.pipelines.logs.credentials import redact
 from wireshift.pipelines.logs.events import Gatherer
-from wireshift.pipelines.logs.exchange import Entry, Exchange, Fault, Place, Skipped, Unreadable
+from wireshift.pipelines.logs.exchange import Body, Entry, Exchange, Fault, Place, Skipped, Stream, Unreadable
 from wireshift.pipelines.logs.formats import FORMATS, fields
 from wireshift.pipelines.logs.values import explained
 from wireshift.schemas.logs import ReadOptions
 from wireshift.schemas.protocols import Json
+
+_reports_error = re.compile(rb'"error": ?\{|"type": ?"error"').search
 
 
 def read_entries(values: Iterable[tuple[Place, Any]], options: ReadOptions) -> Iterator[Entry]:
@@ -53,16 +58,28 @@ def _read(value: Any, options: ReadOptions) -> Iterator[Entry]:
     else:
         for entry in _by_format(value, options):
             if isinstance(entry, Exchange):
+                _redact_failure(entry.response, value)
                 yield from fields.annotate(entry, value, options)
             else:
                 yield entry
+
+
+def _redact_failure(response: Stream | Body | None, entry: Json) -> None:
+    """Providers quote a key that they refuse."""
+    if isinstance(response, Body) and response.json.get("error"):
+        response.json["error"] = redact(response.json["error"], entry)
+    elif isinstance(response, Stream) and isinstance(response.chunks, list):
+        sse = response.chunks[-1]
+        last = max(sse.rfind(b"\ndata:"), 0)
+        if _reports_error(sse, last):
+            response.chunks[-1] = sse[:last] + redact(sse[last:].decode(errors="replace"), entry).encode()
 
 
 def _by_format(entry: Json, options: ReadOptions) -> Iterable[Entry]:
     if not fields.is_named(entry, options):
         for format in FORMATS:
             if format.matches(entry):
-                return format.read(entry, options)
+                return format.read(entry, replace(options, kind=None) if options.kind else options)
     return list(fields.read(entry, options)) or [_bare(entry, options)]
 
 

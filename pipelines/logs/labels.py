@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from wireshift.pipelines.logs.credentials import REDACTED, names_credential, redact, redact_text
 from wireshift.pipelines.logs.inputs import printable
-from wireshift.pipelines.logs.values import dump
 from wireshift.schemas.logs import ReadOptions
 from wireshift.schemas.protocols import Json
+from wireshift.translators.json_text import dump_json
 
 LONGEST_LABEL = 256
 
@@ -25,5 +25,5 @@ def header_labels(headers: Iterable[tuple[str, str]], options: ReadOptions) -> d
 
 
 def as_text(value: object) -> str:
-    text = value if isinstance(value, str) else dump(redact(value)).decode()
+    text = value if isinstance(value, str) else dump_json(redact(value, value)).decode()
     return redact_text(printable(text))[:LONGEST_LABEL]

@@ -1,7 +1,4 @@
-"""JSON values, in and out. msgspec keeps integers past 64 bits, which orjson would round.
-
-It refuses a lone surrogate and NaN, which logs do hold: those take a slower way.
-"""
+"""A log's JSON. Unlike `load_json`, it makes no pass of its own over each line, and its errors leave the line out."""
 
 import json
 from typing import Any
@@ -9,6 +6,7 @@ from typing import Any
 import msgspec
 
 from wireshift.pipelines.logs.exchange import Unreadable
+from wireshift.translators.json_text import dump_json
 
 
 def parse(text: bytes | str) -> Any:
@@ -21,18 +19,14 @@ def parse(text: bytes | str) -> Any:
             raise explained(error) from None
 
 
-def dump(value: object) -> bytes:
-    try:
-        return msgspec.json.encode(value)
-    except UnicodeError:
-        return json.dumps(value, separators=(",", ":"), default=msgspec.to_builtins).encode()
+dump = dump_json
 
 
 def dump_each(values: list[Any]) -> list[bytes]:
     try:
         return list(map(msgspec.json.encode, values))
     except UnicodeError:
-        return list(map(dump, values))
+        return list(map(dump_json, values))
 
 
 def explained(error: Exception) -> Unreadable:

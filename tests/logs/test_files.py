@@ -190,9 +190,21 @@ def test_time_spellings(read, time):
 
 @pytest.mark.parametrize("time", ["09/03/2026 08:00", "08:00:00", "2026-03-09 08:00 CST", "soon", 46090.33])
 def test_a_doubtful_time_is_reported_and_never_guessed(read, time):
-    log = read(lines([{"time": time, "response": chat_events()}]))
+    log = read(lines([{"at": time, "response": chat_events()}]), "--time-at", "at")
     assert (log.status, log.texts, log.summaries[0]["timings"]["started_at"]) == (3, ["Hello"], None)
     assert "time" in log.errors[0]["message"]
+
+
+def test_a_time_that_says_how_long_is_not_taken_for_when(read):
+    log = read(lines([{"time": 1.25, "ts": TIME, "response": chat_events()}]))
+    assert (log.status, log.summaries[0]["timings"]["started_at"]) == (0, TIME)
+
+
+def test_no_depth_of_nesting_raises(read):
+    text = json.dumps({"request": CHAT_REQUEST | {"x": "X"}, "response": chat_response(x="X")}) + "\n"
+    depths = range(400, 1100, 2)
+    log = read("".join(text.replace('"X"', "[" * depth + "]" * depth) for depth in depths), "--to", "gemini")
+    assert len(log.summaries) + sum(error["key"] is None for error in log.errors) == len(depths)
 
 
 def test_a_time_format_settles_the_doubt(read):

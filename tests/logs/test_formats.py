@@ -249,11 +249,13 @@ def test_credentials_never_reach_the_output(read):
         har_entry("https://api.openai.com/v1/responses", {"model": "m", "input": "Hi", "tools": [tool]}, echo, 400),
         litellm(status="failure", error_str=f"400 for url 'https://g.example/m?key={SECRET}', Bearer {SECRET}"),
         {"response": chat_response(), "url": f"https://g.example/?api-key={SECRET}", "headers": {"x-api-key": SECRET}},
+        {"response": echo, "url": f"/v1/x?key={SECRET}"},
+        {"response": sse([*chat_events(finish=None), echo]), "headers": [{"name": "X-Goog-Api-Key", "value": SECRET}]},
     ]
     broken = json.dumps(entries[0])[:-20] + "\n"
-    labels = ["--label", "url", "--label", "headers", "--label", "k=headers.x-api-key"]
+    labels = ["--label", "url", "--label", "headers", "--label", "k=headers.x-api-key", "--label", "v=headers.0.value"]
     log = read(lines(entries) + broken, "--to", "responses", "--to", "gemini", *labels)
-    assert len(log.summaries) == 4
+    assert len(log.summaries) == 6
     assert SECRET.encode() not in log.everything
 
 

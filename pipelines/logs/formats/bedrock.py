@@ -64,7 +64,7 @@ def read(entry: Json, options: ReadOptions) -> Iterator[Entry]:
         exchange.first_token_ms, exchange.duration_ms = metrics.first_byte_latency, metrics.invocation_latency
     exchange.response = response_in(received, options, ANTHROPIC)
     if call.error_code and not exchange.response and (exchange.request or "anthropic." in call.model_id):
-        exchange.response = failure(ANTHROPIC, call.error_code, call.error_code)
+        exchange.response = failure(ANTHROPIC, call.error_code)
     if not exchange.request and not exchange.response and not call.output.output_body_s3_path:
         yield Skipped("a Bedrock call without an Anthropic Messages body")
         return

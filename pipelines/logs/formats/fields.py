@@ -9,7 +9,7 @@ from wireshift.pipelines.logs.credentials import REDACTED, names_credential
 from wireshift.pipelines.logs.events import is_error
 from wireshift.pipelines.logs.exchange import Body, Entry, Exchange, Fault, Skipped, Unreadable
 from wireshift.pipelines.logs.labels import as_text, labels_of
-from wireshift.pipelines.logs.times import dated
+from wireshift.pipelines.logs.times import EARLIEST, dated
 from wireshift.schemas.logs import ReadOptions
 from wireshift.schemas.protocols import Json
 
@@ -61,7 +61,8 @@ def read(entry: Json, options: ReadOptions) -> Iterator[Entry]:
         exchange.model = model
     if isinstance(labels := usual.get("labels"), dict):
         exchange.labels = labels_of(labels)
-    time = None if options.time_at else next((usual[name] for name in TIME_NAMES if name in usual), None)
+    times = (usual[name] for name in TIME_NAMES if name in usual and not options.time_at)
+    time = next((time for time in times if not _is_span(time)), None)
     yield from dated(exchange, time, options)
 
 
@@ -71,7 +72,9 @@ def annotate(exchange: Exchange, entry: Json, options: ReadOptions) -> Iterator[
         exchange.key = as_text(id)
     for name, path in options.labels_at.items():
         value = find(entry, path)
-        exchange.labels |= labels_of({name: REDACTED if value and names_credential(path) else value})
+        header = find(entry, path.removesuffix("value") + "name") if path.endswith(".value") else None
+        secret = value and (names_credential(path) or names_credential(str(header)))
+        exchange.labels |= labels_of({name: REDACTED if secret else value})
     if options.time_at and (time := find(entry, options.time_at)):
         yield from dated(exchange, time, options)
     else:
@@ -102,6 +105,11 @@ def find(value: Any, path: str) -> Any:
 @lru_cache(maxsize=512)
 def _plain(name: str) -> str:
     return "".join(filter(str.isalnum, name[:32].lower()))
+
+
+def _is_span(time: object) -> bool:
+    """Some logs say by `time` how long a call took."""
+    return isinstance(time, int | float) and time < EARLIEST
 
 
 def _values(entry: Json, path: str | None, usual: Json, names: tuple[str, ...]) -> list[Any]:

@@ -1,5 +1,6 @@
 """LiteLLM's standard logging payload. It holds a streamed response already collected."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +20,7 @@ PAUSES = {"pause_turn", "compaction"}
 
 
 class _Error(Struct):
+    error_code: str | int | None = None
     error_class: str | None = None
     error_message: str | None = None
 
@@ -53,7 +55,7 @@ def matches(entry: Json) -> bool:
 
 def read(entry: Json, options: ReadOptions) -> Iterator[Entry]:
     call = convert(entry, _Payload, strict=False)
-    protocol = PROTOCOL_BY_CALL.get(call.call_type)
+    protocol = PROTOCOL_BY_CALL.get(call.call_type.strip().lower())
     metadata = call.metadata or _Metadata()
     labels = {
         "provider": call.custom_llm_provider,
@@ -68,7 +70,8 @@ def read(entry: Json, options: ReadOptions) -> Iterator[Entry]:
     if call.status == "failure" and (protocol or (call.messages and not call.call_type)):
         error = call.error_information or _Error()
         message = error.error_message or call.error_str or "the call failed"
-        exchange.response = failure(protocol or CHAT, message, error.error_class or "api_error")
+        status = int(str(error.error_code)) if re.fullmatch(r"[45]\d\d", str(error.error_code)) else None
+        exchange.response = failure(protocol or CHAT, message, error.error_class, status)
     else:
         exchange.response = response_in(call.response, options, protocol)
     if isinstance(exchange.response, Body):
@@ -77,6 +80,8 @@ def read(entry: Json, options: ReadOptions) -> Iterator[Entry]:
         yield Fault("the payload holds no response") if protocol else Skipped("a LiteLLM call that is no chat")
         if not exchange.request:
             return
+    if call.messages and not exchange.request:
+        yield Skipped("the request of a LiteLLM call that is not in a known form")
     exchange.duration_ms = _span(call.start, call.end)
     if call.stream and call.first_token != call.end:  # it is set to the end where it was not measured
         exchange.first_token_ms = _span(call.start, call.first_token)

@@ -44,7 +44,7 @@ def matches(entry: Json) -> bool:
 def read(entry: Json, options: ReadOptions) -> Iterator[Entry]:
     result = convert(entry, _Result, strict=False)
     if result.error:
-        code = result.error.code or "api_error"
+        code = result.error.code or "unknown"
         failed = failure(CHAT, str(result.error.message or code), code)  # a result does not name its endpoint
         yield Exchange(response=failed, key=result.custom_id, outcome=OUTCOME_BY_CODE.get(code))
     elif (answer := result.response) and (response := http_response(answer.body, answer.status_code, options, CHAT)):

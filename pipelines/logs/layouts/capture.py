@@ -15,6 +15,7 @@ from wireshift.schemas.logs import ReadOptions
 from wireshift.schemas.protocols import CHAT
 
 LONGEST_HEAD = 256 * 1024
+_BOLD = rb"\x1b\[[\d;]*m"  # how curl shows the names of headers on a terminal
 # A JSON body has no line end, so an appended capture begins right after its last bracket.
 _STATUS_LINE = rb"HTTP/(?:(?<![^\n}\]]HTTP/))\d(?:\.\d)? \d{3}[^\n\"]{0,64}\n"
 
@@ -56,7 +57,7 @@ def _messages(blocks: Iterable[bytes]) -> Iterator[_Message]:
             if re.search(rb"\n\r?\n\s*\S", text) or len(text) > LONGEST_HEAD:
                 break
         head, *rest = re.split(rb"\n\r?\n", text, maxsplit=1)
-        status_line, *fields = head.decode("latin-1").split("\n")
+        status_line, *fields = re.sub(_BOLD, b"", head).decode(errors="replace").split("\n")
         if not (found := re.match(r"HTTP/\S+ (\d{3})", status_line)):
             continue
         status, body = int(found[1]), b"".join(rest)

@@ -9,12 +9,12 @@ from wireshift.pipelines.logs.exchange import Body, Entry, Exchange, Fault, Plac
 from wireshift.pipelines.logs.output.job import Job, Tally
 from wireshift.pipelines.logs.output.played import PlayedConversion
 from wireshift.pipelines.logs.output.rows import name_in, row_of
-from wireshift.pipelines.logs.values import dump
 from wireshift.pipelines.processor.body import BodyConversion, ResponseConversion
 from wireshift.pipelines.processor.conversion import Conversion
 from wireshift.pipelines.processor.stream import StreamConversion
 from wireshift.schemas.intake import Intake
 from wireshift.schemas.problems import Problem
+from wireshift.translators.json_text import dump_json
 
 if TYPE_CHECKING:
     from wireshift.pipelines.processor.request import RequestConversion
@@ -74,7 +74,7 @@ class _Converter:
         if self.job.form == "rows":
             for target in self.job.targets:
                 if row := row_of(exchange, conversions, target):
-                    self.destination.row(target, dump(row) + b"\n")
+                    self.destination.row(target, dump_json(row) + b"\n")
         problems = []
         for conversion in conversions.values():
             self.destination.result(exchange, conversion)
@@ -149,7 +149,7 @@ class _Converter:
     def _write_bodies(self, exchange: Exchange, extension: str, conversion: BodyConversion) -> None:
         for target in self.job.targets if self.job.form != "rows" else ():
             if (body := conversion.bodies.get(name_in(conversion, target))) is not None:
-                self.destination.body(target, exchange, extension, dump(body) + b"\n")
+                self.destination.body(target, exchange, extension, dump_json(body) + b"\n")
 
 
 def _intake(exchange: Exchange, part: Stream | Body) -> Intake:
