@@ -60,7 +60,8 @@ class Reader:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._stack.aclose()
+        # In a task of its own, since a consumer that stops while Kafka is away raises a CancelledError by itself.
+        await asyncio.wait([asyncio.create_task(self._stack.aclose())])
 
     async def read(self, key: str, protocol: str, *, wait: float | None = None) -> AsyncGenerator[bytes]:
         """The response from its start, as whole SSE events, live until it ends. An unstreamed one plays as a stream.

@@ -13,7 +13,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import RecordsToDelete
 from click.testing import CliRunner
 
-from tests.live.support import configured, metric, url_of
+from tests.live.support import Gate, configured, metric, url_of
 from tests.support.kafka import eventually
 from wireshift.pipelines.cli.main import main
 from wireshift.pipelines.kafka.connection import admin_client, connection_arguments
@@ -229,6 +229,24 @@ async def test_a_target_that_has_had_nothing_yet_waits_while_the_response_is_und
             await whole(reader, "nobody", wait=0.3)
         await write(kafka, records("k", [0]))
         assert await reading == event(0)
+
+
+async def test_a_subscriber_outlasts_an_outage_and_serve_stops_cleanly_in_one(kafka, http, monkeypatch, caplog):
+    async def outage():
+        caplog.clear()
+        gate.cut()
+        await eventually(lambda: "Failed fetch messages" in caplog.text)
+
+    await write(kafka, records("k", [0], end=False))
+    async with Gate(kafka) as gate:
+        gate.divert(monkeypatch)
+        gate.state = "open"
+        async with served(kafka) as url, http.get(f"{url}/streams/k/chat") as response:
+            await outage()
+            gate.state = "open"
+            await write(kafka, records("k", [1]))
+            assert without_ids(await response.read()) == events([0, 1])
+            await outage()
 
 
 @contextmanager
