@@ -10,7 +10,7 @@ import psutil
 from aiokafka import AIOKafkaProducer
 
 from benchmarks import traffic
-from benchmarks.rig import _partition_of, cpu_seconds, fresh_prefix, send
+from benchmarks.rig import cpu_seconds, fresh_prefix, partition_of, send
 from benchmarks.traffic import Response
 from deploy.broker import broker_address
 from tests.support.kafka import eventually
@@ -42,7 +42,7 @@ def begun(count: int, keys: Iterable[bytes]) -> list[tuple[Response, int]]:
 
 def keys(one_partition: bool) -> Iterable[bytes]:
     named = (b"response-%032d" % number for number in range(10**9))
-    return (key for key in named if not one_partition or _partition_of(key) == 0)
+    return (key for key in named if not one_partition or partition_of(key) == 0)
 
 
 async def memory(address: str, count: int) -> None:

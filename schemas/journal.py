@@ -64,6 +64,8 @@ class Entry(Struct, kw_only=True):
     position: int
     """The offset of the next record to read."""
     time: int
+    latest: tuple[int, int] | None = None
+    """The offset and timestamp of the last record read, which tell this topic from a later one of the same name."""
     opened: list[tuple[Rules, list[Opened]]] = []
     progress: list[Progress] = []
     closed: list[Closed] = []

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Sequence
 from traceback import extract_tb
 
 from wireshift.pipelines.processor.body import ResponseConversion
@@ -56,6 +56,7 @@ class Processor:
         self.open: dict[Slot, Flow] = {}
         self.ended = Ended()
         self.clock = PartitionClock()
+        self.latest: tuple[int, int] | None = None  # the last record's offset and timestamp
         self._settings = settings
         self._rules = rules_of(settings)
         self._protocol = protocol
@@ -67,7 +68,7 @@ class Processor:
         self._reports: list[tuple[bytes | None, Intake, Problem]] = []
         self._next_sweep = 0.0
 
-    def feed(self, records: Iterable[RawRecord], now: int) -> None:
+    def feed(self, records: Sequence[RawRecord], now: int) -> None:
         """`now` is the wall clock, in milliseconds."""
         # A response's records are converted together, while its state is in the CPU's cache.
         by_key: defaultdict[bytes | None, deque[RawRecord]] = defaultdict(deque)
@@ -77,7 +78,9 @@ class Processor:
             if record.timestamp > time < now:
                 offsets.append(record.offset)
                 times.append(time := min(record.timestamp, now))
-        self.clock.heard(time, now)
+        if records:
+            self.clock.heard(time, now)
+            self.latest = records[-1].offset, records[-1].timestamp
         for key, waiting in by_key.items():
             while waiting:
                 if flow := self._feed_next(key, waiting):
@@ -127,6 +130,7 @@ class Processor:
         """The input goes on from somewhere else, where keys may come again."""
         self.lose_input(message, offset)
         self.ended = Ended()
+        self.latest = None
 
     def release(self) -> None:
         """Gives back this partition's share of the budget."""
@@ -317,4 +321,6 @@ class Processor:
             by_rules.setdefault(id(rules), (rules, []))[1].append(flow.opened)
         progress = [flow.progress() for flow in going]
         opened = list(by_rules.values())
-        return Entry(position=position, time=self.clock.time, opened=opened, progress=progress, closed=closed)
+        return Entry(
+            position=position, time=self.clock.time, latest=self.latest, opened=opened, progress=progress, closed=closed
+        )

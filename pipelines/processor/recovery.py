@@ -26,6 +26,7 @@ class Recovery:
         self.position: int | None = None
         """Where the journal says that the input goes on."""
         self._processor = processor
+        self._latest: tuple[int, int] | None = None
         self._opened: dict[int, tuple[Opened, Rules]] = {}
         self._progress: dict[int, Progress] = {}
         self.rules: list[Rules] = []
@@ -34,7 +35,7 @@ class Recovery:
         self._fed: set[Flow] = set()
 
     def read(self, entry: Entry) -> None:
-        self.position = entry.position
+        self.position, self._latest = entry.position, entry.latest
         self._processor.clock.time = entry.time
         for rules, responses in entry.opened:
             if rules not in self.rules:
@@ -62,7 +63,7 @@ class Recovery:
         return spans
 
     def replay(self, records: list[RawRecord]) -> None:
-        self._processor.feed(self._of_open_responses(records), now=0)
+        self._processor.feed(list(self._of_open_responses(records)), now=0)
         for flow in self._fed:
             for output, lane in zip(flow.conversion.outputs, flow.lanes, strict=True):
                 lane.checksum = crc32(b"".join(output.frames), lane.checksum)
@@ -72,6 +73,7 @@ class Recovery:
 
     def finish(self) -> int:
         """How many responses could not be resumed."""
+        self._processor.latest = self._latest
         lost = 0
         for flow in self._flows:
             progress = self._progress[flow.opened.first]

@@ -43,10 +43,30 @@ async def restore(
                 f"the journal is gone: responses open at offset {committed.offset} have no ending", committed.offset
             )
         return int(committed.offset if committed.offset >= 0 else earliest)
-    # Kafka forgets the offsets of a group that stays empty for a week; the journal does not.
-    if by_a_worker or committed.offset in (-1, recovery.position):
+    if by_a_worker or committed.offset == recovery.position:
         return recovery.position
+    if committed.offset < 0:
+        # Kafka forgets the offsets of a group that stays empty for a week, and those of a topic that is deleted.
+        if await _still_holds(consumer, source, processor.latest, range(earliest, end)):
+            return recovery.position
+        processor.start_over("the topic has been made anew, and is read from its start", recovery.position)
+        return int(earliest)
     processor.start_over(
         f"the group's offset was moved from {recovery.position} to {committed.offset}", recovery.position
     )
     return int(committed.offset)
+
+
+async def _still_holds(
+    consumer: AIOKafkaConsumer, source: TopicPartition, latest: tuple[int, int] | None, offsets: range
+) -> bool:
+    """Whether the last record that was read is in its place, as far as can be told."""
+    if latest is None or latest[0] < offsets.start:
+        return True
+    offset, timestamp = latest
+    if offset not in offsets:
+        return False
+    consumer.seek(source, offset)
+    consumer.resume(source)
+    found = [record async for records in read_until(consumer, {source: offset + 1}) for record in records]
+    return [record.timestamp for record in found] == [timestamp]

@@ -1,10 +1,12 @@
 """Whatever befalls the workers, the committed output is that of an undisturbed run: the library's, exactly once."""
 
 import asyncio
+import re
 import signal
 import time
 from pathlib import Path
 
+import aiohttp
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import NewPartitions, RecordsToDelete
@@ -240,3 +242,40 @@ async def test_the_journal_follows_a_raw_topic_that_has_grown(workers, kafka):
     await workers.send(interleaved(after := responses(12, seed=1)))
     workers.start()
     (await workers.published()).assert_exact([*before, *after])
+
+
+@pytest.mark.parametrize("same_topic", [True, False])
+async def test_a_group_whose_offsets_are_gone_neither_repeats_nor_skips(kafka, same_topic):
+    """The journal names the position. Its topic may since have been deleted, made anew and filled beyond that."""
+    workers, raw = Workers(kafka, targets=[ANTHROPIC]), kafka.topics.raw(CHAT)
+    before, after = responses(4), responses(30, seed=1)
+    await leave_open(workers, interleaved(before))
+    await workers.published(summaries=len(before))
+    # Kafka takes a week to forget a group. Another group with the same journal is in the same plight.
+    old = await kafka.read(kafka.topics.journal(workers.group, raw))
+    workers.group += "-forgotten"
+    journal = kafka.topics.journal(workers.group, raw)
+    for partition in range(2):
+        entries = [(None, record.value, record.headers) for record in old if record.partition == partition]
+        await kafka.produce(journal, entries, partition=partition)
+    if not same_topic:
+        async with admin_client(kafka.settings) as admin:
+            await admin.delete_topics([raw])
+
+            async def gone():
+                return raw not in await admin.list_topics()
+
+            await eventually(gone)
+    await workers.send(interleaved(after))
+    workers.start()
+    (await workers.published()).assert_exact([*before, *after], [ANTHROPIC])
+
+
+async def test_a_slow_broker_stops_the_intake(workers):
+    await workers.send((CHAT, (f"filler-{number % 8}", b":" + b"." * 500_000 + b"\n\n")) for number in range(80))
+    worker = workers.start(fault("stall-in-commit"), http_port=0)
+    await eventually(lambda: worker.output.count("stalled") == 2)
+    await asyncio.sleep(0.5)  # time enough to read all 40 MB
+    async with aiohttp.request("GET", f"{logged(worker, 'listening')[0]['url']}/metrics") as answer:
+        [read] = re.findall(r"^wireshift_open_bytes (.+)", await answer.text(), re.MULTILINE)
+    assert 0 < float(read) < 10_000_000

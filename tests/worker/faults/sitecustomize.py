@@ -1,5 +1,6 @@
 """Makes a worker meet the fault that `FAULT` names, at the very moment that a test cannot hit from outside."""
 
+import asyncio
 import os
 import signal
 
@@ -23,6 +24,11 @@ async def freeze_then_commit(producer):
     await commit(producer)
 
 
+async def stall(_):
+    print("stalled", flush=True)
+    await asyncio.Future()
+
+
 match os.environ["FAULT"]:
     case "die-in-recovery":
         Recovery.finish = die
@@ -30,5 +36,7 @@ match os.environ["FAULT"]:
         AIOKafkaProducer.commit_transaction = die
     case "freeze-before-commit":
         AIOKafkaProducer.commit_transaction = freeze_then_commit
+    case "stall-in-commit":
+        AIOKafkaProducer.commit_transaction = stall
     case "new-release":  # one that writes a certain word otherwise
         translation.Translation.feed = lambda self, chunk: feed(self, chunk.replace(b"colour", b"COLOUR"))
