@@ -10,11 +10,12 @@ from typing import Any, cast
 from wireshift.pipelines.logs.credentials import redact, redact_tool_servers
 from wireshift.pipelines.logs.events import DONE, event_protocol, is_error, stream_of
 from wireshift.pipelines.logs.exchange import Body, Stream, Unreadable
+from wireshift.pipelines.logs.layouts.sniff import stream_protocol
 from wireshift.pipelines.logs.values import parse
 from wireshift.schemas.events import Failure
 from wireshift.schemas.logs import EMBEDDING_PROVIDER, ReadOptions
-from wireshift.schemas.protocols import CHAT, GEMINI, Json, WireProtocol
-from wireshift.translators.recognise import recognise_response, recognise_stream
+from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, Json, WireProtocol
+from wireshift.translators.recognise import recognise_response
 from wireshift.translators.registry import parts_of
 
 _starts_sse = re.compile(r"\ufeff?\s*(?:(?:data|event):|(?:id|retry)?:.*\n)").match
@@ -33,8 +34,7 @@ def response_in(value: Any, options: ReadOptions, hint: WireProtocol | None = No
     if isinstance(value, str):
         if _starts_sse(value):
             sse = value.encode(errors="replace")
-            first = sse[: sse.find(b"}\n\n", 0, 4096) + 3]  # it nearly always tells, and is quicker to frame
-            protocol = options.protocol or recognise_stream(first) or recognise_stream(sse) or hint
+            protocol = options.protocol or stream_protocol(sse) or hint
             return Stream(protocol, [sse]) if protocol else None
         value = _json_in(value)
     if isinstance(value, list):
@@ -53,7 +53,7 @@ def response_in(value: Any, options: ReadOptions, hint: WireProtocol | None = No
 
 
 def request_in(value: Any, options: ReadOptions, hint: str | None = None) -> Body | None:
-    """`hint` settles the protocol, since a simple request is valid in more than one."""
+    """`hint` settles between Chat and Anthropic, since a simple request is valid in both."""
     translators = _request_translators()
     body = _json_in(value) if isinstance(value, str) else value
     if not isinstance(body, dict):
@@ -66,7 +66,8 @@ def request_in(value: Any, options: ReadOptions, hint: str | None = None) -> Bod
     if not (protocol := translators.recognise_request(body) or (options.kind == "request" and source)):
         return None
     redact_tool_servers(body)
-    return Body(source or hint or protocol, body, "request")
+    alike = hint in (CHAT, ANTHROPIC) and protocol in (CHAT, ANTHROPIC)
+    return Body(source or (hint if hint and alike else protocol), body, "request")
 
 
 def failure(protocol: str, message: str, code: str | None = None, status: int | None = None) -> Body:

@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from importlib import import_module
 from io import BufferedReader
 from itertools import chain
-from pathlib import Path
 from typing import Any, cast
 
 from wireshift.pipelines.logs.exchange import Unreadable
@@ -52,7 +51,7 @@ class File:
         damage: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error)
         try:
             with ExitStack() as stack:
-                opened = sys.stdin.buffer if self._path == STDIN else stack.enter_context(Path(self._path).open("rb"))
+                opened = sys.stdin.buffer if self._path == STDIN else stack.enter_context(open(self._path, "rb"))  # noqa: PTH123
                 file = self._raw = opened if isinstance(opened, BufferedReader) else BufferedReader(cast(Any, opened))
                 start = file.peek(8)
                 for magic, name in MODULE_BY_MAGIC.items():

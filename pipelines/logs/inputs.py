@@ -1,10 +1,16 @@
 """Finding the files to read, and giving each a name of its own."""
 
+# On a folder of small captures, pathlib would take a tenth of the whole run.
+# ruff: noqa: PTH100, PTH110, PTH112, PTH118, PTH120, PTH122
+
+# ruff: noqa: PTH (on a folder of small captures, pathlib takes a tenth of the whole run)
+
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wireshift.pipelines.errors import UserError
 
@@ -19,12 +25,11 @@ COMPRESSED = {".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz"}
 class Input(Struct, frozen=True):
     path: str
     """As the user named it."""
+    real_path: str
+    """The same for every way to name the file, and empty for standard input."""
     name: str
     """A relative path without extensions, for keys and output files."""
-
-    @property
-    def extension(self) -> str:
-        return _without_compression(PurePosixPath(self.path)).suffix.lower()
+    extension: str = ""
 
     @property
     def label(self) -> str:
@@ -33,17 +38,17 @@ class Input(Struct, frozen=True):
 
 def find_inputs(paths: Sequence[Path]) -> list[Input]:
     """The files at and under `paths`, each once and in order. Hidden ones count only where they are named."""
-    for path in paths:
-        if str(path) != STDIN and not path.exists():
+    named = [str(path) for path in paths if str(path) != STDIN]
+    for path in named:
+        if not os.path.exists(path):
             raise UserError(f"no such file or folder: {path}")
-    folders = [_absolute(path if path.is_dir() else path.parent) for path in paths if str(path) != STDIN]
+    folders = [os.path.abspath(path if os.path.isdir(path) else os.path.dirname(path)) for path in named]
     top = os.path.commonpath(folders) if folders else ""
-    seen: set[Path] = set()
-    inputs = []
-    for path in paths:
-        for file in _walk(path, seen):
-            relative = "stdin" if str(file) == STDIN else _absolute(file).relative_to(top).as_posix()
-            inputs.append(Input(str(file), printable(str(_without_extensions(PurePosixPath(relative))))))
+    seen: set[str] = set()
+    inputs = [Input(STDIN, "", "stdin")] if len(named) < len(paths) else []
+    for path in named:
+        name = os.path.relpath(path, top).replace(os.sep, "/")
+        inputs += _walk(path, os.path.realpath(path), name, os.path.isdir(path), seen)
     return inputs
 
 
@@ -70,7 +75,7 @@ class Names:
     def given_to(self, inputs: list[Input]) -> list[Input]:
         for input in inputs:  # folders first, so that they keep their names
             self._folders.update(_parents(input.name))
-        return [Input(input.path, self.claim(input.name)) for input in inputs]
+        return [replace(input, name=self.claim(input.name)) for input in inputs]
 
 
 def printable(text: str) -> str:
@@ -78,40 +83,35 @@ def printable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def _walk(path: Path, seen: set[Path]) -> Iterator[Path]:
-    real = path.resolve()
-    if real in seen:
+def _walk(path: str, real_path: str, name: str, is_folder: bool, seen: set[str]) -> Iterator[Input]:
+    if real_path in seen:
         return
-    seen.add(real)
-    if str(path) == STDIN or not path.is_dir():
-        yield path
+    seen.add(real_path)
+    if not is_folder:
+        yield Input(path, real_path, *_split_extension(printable(name)))
         return
     try:
-        children = sorted(path.iterdir())
+        children = sorted(os.scandir(path), key=lambda child: child.name)
     except OSError as error:
         raise UserError(f"cannot list {path}: {error.strerror}") from None
     for child in children:
-        if not child.name.startswith(".") and (child.is_file() or _is_log_folder(child)):
-            yield from _walk(child, seen)
+        # A link that leads nowhere counts as a file, and is reported when it is read.
+        folder = os.path.isdir(child) if child.is_symlink() else child.is_dir()
+        wanted = (
+            not os.path.exists(os.path.join(child, STATE_FOLDER)) if folder else child.is_symlink() or child.is_file()
+        )
+        if wanted and not child.name.startswith("."):
+            real = os.path.realpath(child) if child.is_symlink() else os.path.join(real_path, child.name)
+            yield from _walk(child.path, real, f"{name}/{child.name}".removeprefix("./"), folder, seen)
 
 
-def _is_log_folder(path: Path) -> bool:
-    return path.is_dir() and not os.path.exists(path / STATE_FOLDER)  # noqa: PTH110 (Path.exists can raise)
-
-
-def _absolute(path: Path) -> Path:
-    return Path(os.path.normpath(path.absolute()))
-
-
-def _without_compression(path: PurePosixPath) -> PurePosixPath:
-    return path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
-
-
-def _without_extensions(path: PurePosixPath) -> PurePosixPath:
-    """A number, as in the rotated `calls.log.2`, is no extension."""
-    plain = _without_compression(path)
-    bare = plain.with_suffix("") if plain.suffix[1:].isalpha() else plain
-    return bare if bare.name.strip(".") else path
+def _split_extension(name: str) -> tuple[str, str]:
+    """That of the compression does not count, and a number, as in the rotated `calls.log.2`, is none."""
+    stem, extension = os.path.splitext(name)
+    if extension.lower() in COMPRESSED:
+        name = stem
+        stem, extension = os.path.splitext(name)
+    return (stem, extension.lower()) if extension[1:].isalpha() else (name, "")
 
 
 def _files(name: str) -> list[str]:

@@ -10,10 +10,9 @@ from wireshift.pipelines.logs.files import File
 from wireshift.pipelines.logs.inputs import Input, Names, find_inputs, printable
 from wireshift.pipelines.logs.layouts.document import read_documents
 from wireshift.pipelines.logs.layouts.lines import Run, cut_runs, read_lines
-from wireshift.pipelines.logs.layouts.sniff import Layout, sniff
+from wireshift.pipelines.logs.layouts.sniff import Layout, sniff, stream_protocol
 from wireshift.pipelines.logs.times import EARLIEST, LATEST
 from wireshift.schemas.logs import ReadOptions
-from wireshift.translators.recognise import recognise_stream
 
 LONGEST_OPENING = 4 * 1024 * 1024
 """A stream must show its protocol within this many bytes."""
@@ -78,7 +77,7 @@ class Log:
         head, protocol = b"", self._options.protocol
         while not protocol and len(head) < LONGEST_OPENING and (block := next(blocks, None)) is not None:
             head += block
-            protocol = recognise_stream(head)
+            protocol = stream_protocol(head)
         if not protocol:
             return Fault("cannot tell the stream's protocol: name it with --from", self._place)
         return Exchange(response=Stream(protocol, chain([head], blocks)), place=self._place, alone=True)

@@ -173,3 +173,10 @@ def test_an_integer_past_64_bits_is_kept(convert):
         "content": [{"type": "tool_use", "id": "t", "name": "f", "input": {"n": 10**30}}]
     }
     assert str(10**30) in convert("--to", "gemini", input=json.dumps(response)).stdout
+
+
+def test_an_excerpt_quotes_the_event_at_fault_only_where_it_is_asked_for(read, monkeypatch):
+    stream = sse(chat_events(finish=None)) + "data: {oops\n\n"
+    assert [error["excerpt"] for error in read(stream).errors] == [None]
+    monkeypatch.setenv("WIRESHIFT_EXCERPT_BYTES", "11")
+    assert [error["excerpt"] for error in read(stream).errors] == ["data: {oops"]

@@ -216,6 +216,11 @@ def test_usual_names_need_no_flags(read):
     assert [(row["key"], row["request"], row["response"]) for row in log.rows] == [("x", CHAT_REQUEST, chat_response())]
 
 
+def test_a_gateway_may_log_request_and_response_in_different_protocols(read):
+    log = read(lines([{"request": CHAT_REQUEST, "response": gemini_events()}]))
+    assert (log.status, log.rows[0]["request"], log.texts) == (0, CHAT_REQUEST, ["Hello"])
+
+
 def test_rows_can_be_read_again(read):
     first = read(lines([litellm()]))
     again = read(lines(first.rows))

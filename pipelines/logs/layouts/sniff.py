@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Literal
 
+import msgspec
+
 from wireshift.pipelines.logs.exchange import Unreadable
+from wireshift.schemas.protocols import WireProtocol
+from wireshift.translators.recognise import recognise_response, recognise_stream
 
 Layout = Literal["sse", "http", "lines", "document", "har", "other"]
 
@@ -35,6 +40,15 @@ def sniff(blocks: Iterator[bytes], extension: str) -> tuple[Layout, Iterator[byt
     if b"\n" not in head and b"\r" in head and not re.match(_SSE, head) and not re.match(_HTTP, head):
         head, blocks = head.replace(b"\r", b"\n"), (block.replace(b"\r", b"\n") for block in blocks)
     return _layout(head, extension), chain([head], blocks)
+
+
+def stream_protocol(sse: bytes) -> WireProtocol | None:
+    """The first line of data nearly always tells, and is quicker to read than the stream is to frame."""
+    start = sse.find(b"data:") + len(b"data:")
+    with suppress(ValueError, RecursionError):
+        if protocol := recognise_response(msgspec.json.decode(sse[start : sse.find(b"\n", start)])):
+            return protocol
+    return recognise_stream(sse)
 
 
 def _layout(head: bytes, extension: str) -> Layout:

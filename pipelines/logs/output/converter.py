@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from wireshift.pipelines.logs.exchange import Body, Entry, Exchange, Fault, Place, Stream
 from wireshift.pipelines.logs.output.job import Job, Tally
-from wireshift.pipelines.logs.output.played import PlayedConversion
+from wireshift.pipelines.logs.output.reshaping import CollectedConversion, PlayedConversion
 from wireshift.pipelines.logs.output.rows import name_in, row_of
 from wireshift.pipelines.processor.body import BodyConversion, ResponseConversion
 from wireshift.pipelines.processor.conversion import Conversion
@@ -109,36 +109,36 @@ class _Converter:
 
     def _response(self, exchange: Exchange, response: Stream | Body) -> Conversion:
         intake, rules, form = _intake(exchange, response), self.job.rules, self.job.form
-        conversion: StreamConversion | ResponseConversion
-        if isinstance(response, Stream) and form in ("logged", "stream"):
-            conversion = StreamConversion(intake, rules)
+        conversion: Conversion
+        if isinstance(response, Stream):
+            conversion = (StreamConversion if form in ("logged", "stream") else CollectedConversion)(intake, rules)
             self._feed(exchange, conversion, response.chunks)
-        elif isinstance(response, Body) and form == "stream":
+        elif form == "stream":
             conversion = PlayedConversion(intake, rules, response.json)
-            self._write_frames(exchange, conversion)
         else:
-            conversion = ResponseConversion(intake, rules)
-            if isinstance(response, Stream):
-                conversion.collect(_joined(response.chunks, rules.options.limits.response_bytes))
-            else:
-                conversion.read(response.json)
+            conversion = whole = ResponseConversion(intake, rules)
+            whole.read(response.json)
+        if isinstance(conversion, BodyConversion):
             self._write_bodies(exchange, ".json", conversion)
+        else:
+            self._write_frames(exchange, conversion)
         if intake.started is not None and exchange.first_token_ms is not None:
             conversion.first_token_at = intake.started + exchange.first_token_ms
         if intake.started is not None and exchange.duration_ms is not None:
             conversion.last_at = intake.started + exchange.duration_ms
         return conversion
 
-    def _feed(self, exchange: Exchange, conversion: StreamConversion, chunks: Iterable[bytes]) -> None:
+    def _feed(self, exchange: Exchange, conversion: Conversion, chunks: Iterable[bytes]) -> None:
         for chunk in chunks:
-            # An excerpt is the start of what was just fed, so it takes the stream event by event.
-            for piece in _events(chunk) if self.job.rules.excerpt_bytes else (chunk,):
-                conversion.feed(piece)
-                conversion.quote(piece)
+            if self.job.rules.excerpt_bytes:  # an excerpt is the start of what was just fed
+                for event in _events(chunk):
+                    conversion.feed(event)
+                    conversion.quote(event)
+            else:
+                conversion.feed(chunk)
             if not isinstance(chunks, list):  # it comes from a file or a pipe, and is passed on as it comes
                 self._write_frames(exchange, conversion)
         conversion.close()
-        self._write_frames(exchange, conversion)
 
     def _write_frames(self, exchange: Exchange, conversion: Conversion) -> None:
         for output in conversion.outputs:
@@ -175,13 +175,3 @@ def _request_conversion() -> "type[RequestConversion]":
 
 def _events(chunk: bytes) -> list[bytes]:
     return re.split(rb"(?<=\n\n)|(?<=\n\r\n)", chunk)
-
-
-def _joined(chunks: Iterable[bytes], limit: int) -> bytes:
-    """Stops once the limit is passed, which is enough for the stream to be refused."""
-    held = []
-    for chunk in chunks:
-        held.append(chunk)
-        if (limit := limit - len(chunk)) < 0:
-            break
-    return b"".join(held)

@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 import wireshift
 from wireshift.pipelines.errors import UserError
-from wireshift.pipelines.logs.inputs import STATE_FOLDER, STDIN, Input, Names
+from wireshift.pipelines.logs.inputs import STATE_FOLDER, Input, Names
 from wireshift.pipelines.logs.output.job import Job, Tally
 from wireshift.pipelines.logs.output.ledger import Finished, Header, Ledger, input_stamp, output_stamp
 from wireshift.pipelines.logs.output.staging import SUMMARIES, Staged, part_of, tables_of
@@ -56,7 +56,7 @@ class Folder:
                 self.tally.add(done.tally)
         self.to_do = taken.given_to(list(wanted.values()))
         self._under_way = [
-            Finished(identity, input.name, input_stamp(os.fsdecode(identity)), Tally())
+            Finished(identity, input.name, input_stamp(input.real_path), Tally())
             for identity, input in zip(wanted, self.to_do, strict=True)
         ]
         self.sizes = [input.stamp[0] if input.stamp else 0 for input in self._under_way]
@@ -80,15 +80,15 @@ class Folder:
             self.tally.add(result.tally)
             self._moves |= result.outputs
             if result.last:
-                input.outputs = {final: output_stamp(Path(staged)) for staged, final in self._moves.items()}
+                input.outputs = {final: output_stamp(staged) for staged, final in self._moves.items()}
                 finished.append(input)
                 moves |= self._moves
                 self._moves = {}
         self._ledger.add(finished)  # before the moves, so that no file is ever there unrecorded
-        for folder in {(self.path / final).parent for final in moves.values()}:
-            folder.mkdir(parents=True, exist_ok=True)
+        for folder in {final.rpartition("/")[0] for final in moves.values()}:
+            (self.path / folder).mkdir(parents=True, exist_ok=True)
         for staged, final in moves.items():
-            Path(staged).replace(self.path / final)
+            os.replace(staged, f"{self.path}/{final}")  # noqa: PTH105 (twice as quick)
 
     def finish(self) -> None:
         tables = {table: output_stamp(self._state / table) for table in self._tables}
@@ -117,7 +117,7 @@ class Folder:
     def _without_results(self, inputs: Sequence[Input]) -> dict[bytes, Input]:
         """The inputs by identity. Where the output folder is the logs' own, its results are found among them."""
         ours = tuple(os.fsencode(f"{self.path.resolve() / name}{os.sep}") for name in self._ledger.header.owned)
-        named = {_identity(input): input for input in inputs}
+        named = {os.fsencode(input.real_path): input for input in inputs}
         wanted = {path: input for path, input in named.items() if not (path + os.sep.encode()).startswith(ours)}
         if not wanted:
             raise UserError(f"the inputs are results in {self.path}: choose another --out")
@@ -193,11 +193,6 @@ class Folder:
             path.unlink(missing_ok=True)
         with suppress(OSError):
             os.removedirs(path.parent)  # those that are now empty; the state folder stops it
-
-
-def _identity(input: Input) -> bytes:
-    """The same for every way to name a file."""
-    return b"" if input.path == STDIN else os.fsencode(os.path.realpath(input.path))
 
 
 def _copy(source: BinaryIO, file: BinaryIO, length: int) -> None:

@@ -1,5 +1,8 @@
 """The record of what an output folder holds. It is SQLite, for its atomic commits and its lock."""
 
+# ruff: noqa: PTH116 (a stamp is taken of every file, and pathlib doubles its cost)
+
+import os
 import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,16 +21,16 @@ Stamp = tuple[int, ...]
 def input_stamp(path: str) -> Stamp:
     """It changes whenever the file does, and begins with the size. It is empty for a pipe or a missing file."""
     try:
-        stat = Path(path).stat()
+        stat = os.stat(path)
     except OSError:
         return ()
     return (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) if S_ISREG(stat.st_mode) else ()
 
 
-def output_stamp(path: Path) -> Stamp:
+def output_stamp(path: Path | str) -> Stamp:
     """Unlike an input's, it outlasts a move."""
     try:
-        stat = path.stat()
+        stat = os.stat(path)
     except OSError:
         return ()
     return stat.st_size, stat.st_mtime_ns

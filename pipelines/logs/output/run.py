@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from wireshift.pipelines.errors import UserError
+from wireshift.pipelines.logs.layouts.lines import RUN_BYTES
 from wireshift.pipelines.logs.output.folder import Folder
 from wireshift.pipelines.logs.output.job import Job
 from wireshift.pipelines.logs.output.staging import Staged, do_task
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
 Work = Callable[[int, list[Piece]], list[Staged]]
-TASKS_AHEAD = 3
+TASKS_AHEAD = 4
 """For each process. It bounds what is read but not yet converted."""
 
 
@@ -47,11 +48,14 @@ def _in_order(
     pool: "Executor", work: Work, tasks: Iterable[tuple[int, list[Piece]]], ahead: int
 ) -> Iterator[list[Staged]]:
     pending: deque[Future[list[Staged]] | list[Staged]] = deque()
+    sizes: deque[int] = deque()
     for task, pieces in tasks:
         # Only this process can read a pipe, and a pipe has no size.
         piped = any(piece.runs is None and not piece.stored_bytes for piece in pieces)
         pending.append(work(task, pieces) if piped else pool.submit(work, task, pieces))
-        while len(pending) > ahead:
+        sizes.append(max(RUN_BYTES, sum(len(run.text) for piece in pieces for run in piece.runs or ())))
+        while sum(sizes) > ahead * RUN_BYTES and len(pending) > 1:
+            sizes.popleft()
             yield _result(pending.popleft())
     yield from map(_result, pending)
 

@@ -1,7 +1,8 @@
-"""A whole response, played as a stream."""
+"""A whole response played as a stream, and a stream collected into a whole response."""
 
 from typing import TYPE_CHECKING, Any, cast
 
+from wireshift.pipelines.processor.body import ResponseConversion
 from wireshift.pipelines.processor.conversion import Conversion
 from wireshift.pipelines.processor.stream import StreamConversion
 from wireshift.schemas.intake import Intake
@@ -11,6 +12,16 @@ from wireshift.translators.response import _Player as ResponsePlayer
 
 if TYPE_CHECKING:
     from wireshift.schemas.records import Summary
+
+
+class CollectedConversion(ResponseConversion):
+    """It takes the stream piece by piece, so that only the answer is held."""
+
+    def feed(self, chunk: bytes) -> None:
+        self._translation.feed(chunk)
+
+    def close(self) -> None:
+        self.collect(b"")
 
 
 class PlayedConversion(StreamConversion):
