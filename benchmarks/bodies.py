@@ -5,8 +5,8 @@
 CORPUS holds `requests/<protocol>/*.json` and `responses/<protocol>/*.json`. A generated agent conversation of 500 turns
 is always measured: its last request, and each of its responses.
 
-Peers take and give dictionaries, so they get orjson for free, and llm-rosetta's converters are called without the
-pipeline around them. A direction is timed on the bodies that wireshift (`lenient`) and the peer both convert.
+All three take and give dictionaries, so all get orjson around them, and llm-rosetta's converters are called without
+their pipeline. A direction is timed on the bodies that wireshift (`lenient`) and the peer both convert.
 llm-rosetta downloads linked images for Gemini: that is stopped before it starts, and those bodies are left out.
 """
 
@@ -26,7 +26,7 @@ import orjson
 from llm_rosetta import get_converter_for_provider
 
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, PROTOCOLS, RESPONSES, Json, WireProtocol
-from wireshift.translators.requests import dump_request, translate_request
+from wireshift.translators.requests import translate_request
 from wireshift.translators.response import translate_response
 
 Convert = Callable[[bytes], bytes]
@@ -41,7 +41,7 @@ WORDS = ["the", "worker", "reads", "a", "stream", "of", "events", "and", "writes
 
 def wireshift(kind: str, source: WireProtocol, target: WireProtocol) -> Convert:
     if kind == "requests":
-        return lambda data: dump_request(translate_request(orjson.loads(data), source, target, MODEL, "lenient").body)
+        return lambda data: orjson.dumps(translate_request(orjson.loads(data), source, target, MODEL, "lenient").body)
     return lambda data: orjson.dumps(translate_response(orjson.loads(data), source, target, "lenient").body)
 
 

@@ -8,10 +8,10 @@ from random import Random
 import pytest
 
 from tests.requests.mutations import mutated
+from wireshift import dump_json
 from wireshift.schemas.embeddings import EMBEDDING_PROVIDERS
 from wireshift.schemas.problems import ConversionError
 from wireshift.translators.requests import (
-    dump_request,
     recognise_embedding_request,
     recognise_request,
     translate_embedding_request,
@@ -191,7 +191,7 @@ def test_a_mutated_body_converts_or_is_refused_by_name(source):
         before = repr(body)
         for target in EMBEDDING_PROVIDERS:
             try:
-                dump_request(translate_embedding_request(body, source, target, policy="lenient").body)
+                dump_json(translate_embedding_request(body, source, target, policy="lenient").body)
                 outcomes.add("converted")
             except ConversionError as error:
                 assert error.field, body

@@ -27,10 +27,10 @@ from tests.requests.bodies import (
     text,
 )
 from tests.requests.test_media import AUDIO, IMAGE, LINKED_IMAGE, PDF, showing
+from wireshift import dump_json
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, PROTOCOLS, RESPONSES
 from wireshift.schemas.request_options import Capabilities, EngineOptions, LocalOptions
 from wireshift.schemas.requests import LOCAL_CHAT
-from wireshift.translators.requests import dump_request
 
 HISTORY = (HELLO, calls("a"), result("a"))
 TOOLS = [function(), function("time")]
@@ -94,7 +94,7 @@ def test_neighbouring_texts_and_text_documents_join_and_media_keep_their_place()
     body = local(showing(ANTHROPIC, text("A"), document, IMAGE[ANTHROPIC], text("B"), text("C")), ANTHROPIC)
     image = {"type": "image", "media_type": "image/png", "data": b64decode(PNG)}
     assert body["messages"][0]["content"] == [text("A\n\nNotes"), image, text("B\n\nC")]
-    assert json.loads(dump_request(body))["messages"][0]["content"][1]["data"] == PNG
+    assert json.loads(dump_json(body))["messages"][0]["content"][1]["data"] == PNG
 
 
 def test_each_result_is_a_turn_keyed_by_its_call_id_or_else_its_id():

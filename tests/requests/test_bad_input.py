@@ -27,9 +27,10 @@ from tests.requests.bodies import (
 from tests.requests.mutations import mutated, nodes
 from tests.requests.test_media import AUDIO, IMAGE, LINKED_IMAGE, PDF
 from tests.requests.test_signatures import ISSUED, history_of, replaying
+from wireshift import dump_json
 from wireshift.schemas.problems import ConversionError
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, PROTOCOLS, RESPONSES
-from wireshift.translators.requests import dump_request, recognise_embedding_request, recognise_request
+from wireshift.translators.requests import recognise_embedding_request, recognise_request
 
 TARGETS = [*PROTOCOLS, "local-chat"]
 RICH_SCHEMA = {
@@ -132,9 +133,7 @@ def test_a_mutated_body_converts_or_is_refused_by_name(source):
         assert None in (recognise_request(body), recognise_embedding_request(body))
         for target in TARGETS:
             try:
-                dump_request(
-                    convert(body, source, target, policy=random.choice(("default", "lenient", "lenient"))).body
-                )
+                dump_json(convert(body, source, target, policy=random.choice(("default", "lenient", "lenient"))).body)
                 outcomes.add("converted")
             except ConversionError as error:
                 assert error.field, body

@@ -11,9 +11,10 @@ import pytest
 from tests.requests.bodies import DIRECTIONS, convert
 from tests.requests.meaning import meaning_of
 from tests.requests.sdk_types import sdk_fault
+from wireshift import dump_json
 from wireshift.schemas.problems import ConversionError
 from wireshift.schemas.protocols import PROTOCOLS
-from wireshift.translators.requests import dump_request, recognise_request
+from wireshift.translators.requests import recognise_request
 
 CORPUS = Path(__file__).parents[3] / "shared" / "corpus" / "requests"
 pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="there is no corpus beside the project")
@@ -67,7 +68,7 @@ def test_under_lenient_nearly_all_convert_and_none_is_changed(source, target):
         except ConversionError:
             continue
         converted += 1
-        assert dump_request(there)
+        assert dump_json(there)
         assert target in (source, "local-chat") or sdk_fault(there, target) is None, name
     assert converted >= 0.95 * len(bodies)
     assert bodies == originals

@@ -23,8 +23,8 @@ from tests.requests.bodies import (
     text,
     user,
 )
+from wireshift import dump_json
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, PROTOCOLS, RESPONSES
-from wireshift.translators.requests import dump_request
 
 
 def asks(*functions):
@@ -181,7 +181,7 @@ def test_no_arguments_are_an_empty_object(arguments):
 
 def test_a_number_past_64_bits_survives():
     there = lossless(chat(calls("a", arguments='{"n":123456789012345678901234567890}'), result("a")), CHAT, ANTHROPIC)
-    assert b'{"n":123456789012345678901234567890}' in dump_request(there)
+    assert b'{"n":123456789012345678901234567890}' in dump_json(there)
 
 
 def test_responses_may_have_the_user_speak_before_a_result():
@@ -193,4 +193,4 @@ def test_responses_may_have_the_user_speak_before_a_result():
 
 
 def test_half_a_surrogate_pair_in_text_is_written_as_it_came():
-    assert b'"\\ud83d"' in dump_request(lossless(chat({**HELLO, "content": "\ud83d"}), CHAT, GEMINI))
+    assert b'"\\ud83d"' in dump_json(lossless(chat({**HELLO, "content": "\ud83d"}), CHAT, GEMINI))

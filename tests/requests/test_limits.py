@@ -147,3 +147,8 @@ def test_deep_nesting_is_refused_rather_than_followed(target):
         assert refused(declared, GEMINI, target)[0] == "limit_exceeded"
     if target not in (CHAT, RESPONSES):
         assert refused(with_calls("a", arguments='{"a":' * 300 + "1" + "}" * 300), CHAT, target)[0] == "limit_exceeded"
+
+
+def test_results_are_limited_as_calls_are():
+    body = gemini(said("user", *[{"functionResponse": {"name": "a"}}] * 4097))
+    assert refused(body, GEMINI, CHAT, policy="lenient")[0] == "limit_exceeded"

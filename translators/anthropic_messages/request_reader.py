@@ -178,8 +178,9 @@ class AnthropicReader(Reader):
                 if len(block) > 4:
                     self.report.rest(block, _CALL | {"caller"} if block.get("caller") == _DIRECT else _CALL, at)
             elif kind == "tool_result" and role == "user":
-                call_id = need(block, "tool_use_id", str, at)
-                parts.append(result := ToolResult(call_id, "", self._read_content(block, "content", at, [], kind), at))
+                text = block.get("content")
+                inner = [text] if type(text) is str and text else self._read_content(block, "content", at, [], kind)
+                parts.append(result := ToolResult(need(block, "tool_use_id", str, at), "", inner, at))
                 if len(block) > 2 + ("content" in block):
                     self.report.rest(block, _RESULT, at)
                     result.failed = (at, "is_error") if maybe(block, "is_error", bool, at) else None

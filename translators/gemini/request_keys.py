@@ -42,7 +42,9 @@ def section(node: Json, key: str, at: Place) -> Json:
 
 def listed(node: Json, key: str, at: Place) -> Iterable[tuple[Json, Place]]:
     value = node.get(key)
-    return [(value, (at, key))] if isinstance(value, dict) else objects(node, key, at)
+    if type(value) is list and len(value) == 1 and type(value[0]) is dict:  # most are, and need no generator
+        return ((value[0], (at, key, 0)),)
+    return ((value, (at, key)),) if isinstance(value, dict) else objects(node, key, at)
 
 
 @lru_cache(maxsize=512)

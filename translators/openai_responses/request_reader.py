@@ -114,8 +114,8 @@ class ResponsesReader(OpenAIReader):
             if kind == "function_call":
                 if not _CALL.issuperset(item):
                     self.report.rest(item, _CALL, at)
-                call_id, name = self._call_id(item, at), need(item, "name", str, at)
-                self.add_call(ToolCall(call_id, name, need(item, "arguments", str, at), None, at), self.answer(at))
+                name, arguments = need(item, "name", str, at), need(item, "arguments", str, at)
+                self.add_call(ToolCall(self._call_id(item, at), name, arguments, None, at), self.answer(at))
             elif kind == "function_call_output":
                 if not _OUTPUT.issuperset(item):
                     self.report.rest(item, _OUTPUT, at)

@@ -80,12 +80,13 @@ def json_text(value: object, limit: str, limits: RequestLimits, at: Place) -> st
     return _serialised(value, limit, limits, at, False).decode()
 
 
-def check_envelope(request: Request, limits: RequestLimits) -> None:
+def check_envelope(request: Request, limits: RequestLimits) -> bool:
+    """Returns whether there are calls or results, which this pass sees anyway."""
     if request.tools or request.builtin_tools:
         _check_tools(request, limits)
     if (output := request.output) and output.schema:
         json_text(output.schema, "schema_bytes", limits, output.at)
-    characters = 0
+    characters = results = 0
     calls: list[ToolCall] = []
     others: list[Any] = []
     for turn in request.turns:
@@ -94,7 +95,11 @@ def check_envelope(request: Request, limits: RequestLimits) -> None:
                 characters += len(part)
             elif type(part) is ToolCall:
                 calls.append(part)
-            elif type(part) is ToolResult and len(part.parts) == 1 and type(part.parts[0]) is str:
+            elif type(part) is not ToolResult:
+                others.append(part)
+            elif (results := results + 1) > limits.tool_calls:
+                raise exceeded("tool_calls", limits, part.at)
+            elif len(part.parts) == 1 and type(part.parts[0]) is str:
                 characters += len(part.parts[0])
             else:
                 others.append(part)
@@ -104,6 +109,7 @@ def check_envelope(request: Request, limits: RequestLimits) -> None:
     most = 4 * characters + (_content_size(others, [], limits) if others else 0)
     if most > limits.message_bytes or most > limits.content_bytes:
         _measure_turns(request, limits)
+    return bool(calls or results)
 
 
 def _check_tools(request: Request, limits: RequestLimits) -> None:

@@ -105,11 +105,9 @@ def objects(node: Json, key: str, at: Place) -> Iterator[tuple[Json, Place]]:
     """The objects of a list that may be absent, each with its place."""
     items = node.get(key)
     if isinstance(items, list):
-        index = 0
-        for item in items:
+        for index, item in enumerate(items):
             if not isinstance(item, dict):
                 raise wrong_shape(item, dict, (at, key, index))
             yield item, (at, key, index)
-            index += 1  # noqa: SIM113 - most lists hold one item, which `enumerate` costs more than
     elif items is not None:
         raise wrong_shape(items, list, (at, key))

@@ -8,15 +8,7 @@ from wireshift.translators.request_base.fields import quoted
 from wireshift.translators.request_base.report import Report
 
 
-def pair_calls(request: Request, report: Report, call_ids: re.Pattern[str]) -> None:
-    for turn in request.turns:
-        for part in turn.parts:
-            if type(part) is ToolCall or type(part) is ToolResult:
-                return _History(report, call_ids).pair(request)
-    return None
-
-
-class _History:
+class History:
     """Gives each call an id that the target accepts and no other call has, and each result its call's id and name.
 
     Under `lenient`, a call with no result is dropped, and a result with no call becomes a user's turn.

@@ -22,7 +22,8 @@ class OpenAIReader(Reader):
         return node, at
 
     def read_function(self, function: Json, at: Place) -> None:
-        self.report.rest(function, _FUNCTION, at)
+        if not _FUNCTION.issuperset(function):
+            self.report.rest(function, _FUNCTION, at)
         self.request.tools.append(
             Tool(
                 need(function, "name", str, at),

@@ -34,7 +34,9 @@ class OpenAIWriter(Writer):
 
     def write_tools(self, body: Json) -> None:
         self.check_tool_names()
-        tools = [self.typed("function", self.function(tool)) for tool in self.request.tools] + self.builtin_tools()
+        tools = [self.typed("function", self.function(tool)) for tool in self.request.tools]
+        if self.request.builtin_tools:
+            tools += self.builtin_tools()
         if tools:
             body["tools"] = tools
         else:

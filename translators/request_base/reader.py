@@ -77,16 +77,14 @@ class Reader(ABC):
 
     def add_user_turn(self, parts: list[Any], at: Place) -> None:
         """For protocols whose results stand in a user's message: they make a turn of their own, before the rest."""
-        for part in parts:
-            if type(part) is ToolResult:
-                break
-        else:
-            self.request.turns.append(Turn("user", parts, at))
+        turns = self.request.turns
+        if len(parts) == 1:
+            turns.append(Turn("tool" if type(parts[0]) is ToolResult else "user", parts, at))
             return
-        results = parts if len(parts) == 1 else [part for part in parts if type(part) is ToolResult]
-        self.request.turns.append(Turn("tool", results, at))
-        if len(results) < len(parts):
-            self.request.turns.append(Turn("user", [part for part in parts if type(part) is not ToolResult], at))
+        if results := [part for part in parts if type(part) is ToolResult]:
+            turns.append(Turn("tool", results, at))
+        if len(results) < len(parts) or not parts:
+            turns.append(Turn("user", [part for part in parts if type(part) is not ToolResult], at))
 
     def answer(self, at: Place) -> list[Any]:
         """The parts of the model's turn in progress, which may span several messages or items."""

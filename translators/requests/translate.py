@@ -1,9 +1,6 @@
 """One request, from any protocol to any target."""
 
-import json
-from base64 import b64encode
 
-import orjson
 
 from wireshift.schemas.options import Policy
 from wireshift.schemas.problems import ConversionError
@@ -23,7 +20,7 @@ from wireshift.translators.openai_responses.request_reader import ResponsesReade
 from wireshift.translators.openai_responses.request_writer import ResponsesWriter
 from wireshift.translators.request_base.envelope import check_envelope, check_whole
 from wireshift.translators.request_base.fields import as_body, named
-from wireshift.translators.request_base.history import pair_calls
+from wireshift.translators.request_base.history import History
 from wireshift.translators.request_base.models import resolve_model
 from wireshift.translators.request_base.reader import Reader
 from wireshift.translators.request_base.report import Report
@@ -59,10 +56,11 @@ def translate_request(
             _check_unchanged(as_body(body), reader, policy, options)
             return Result(body, [])
         request = reader(report, options.limits).read(as_body(body))
-        check_envelope(request, options.limits)
+        has_calls = check_envelope(request, options.limits)
         if request.tools or request.choice:
             check_tools(request, report)
-        pair_calls(request, report, writer.call_ids)
+        if has_calls:
+            History(report, writer.call_ids).pair(request)
         request.model = resolve_model(model or request.model, options)
         result = Result(writer(request, report, options).write(), report.losses())
     except ConversionError as error:
@@ -84,16 +82,4 @@ def _check_unchanged(body: Json, reader: type[Reader], policy: Policy, options: 
         faults = Report("default", reader.protocol)
         if not request.builtin_tools:
             check_tools(request, faults)
-        pair_calls(request, faults, Writer.call_ids)
-
-
-def dump_request(body: Json) -> bytes:
-    """A converted request as JSON. The bytes of `local-chat` media become base64."""
-    try:
-        return orjson.dumps(body, _base64)
-    except TypeError:  # orjson takes no number past 64 bits, nor half a surrogate pair
-        return json.dumps(body, default=_base64, separators=(",", ":")).encode()
-
-
-def _base64(data: bytes) -> str:
-    return b64encode(data).decode()
+        History(faults, Writer.call_ids).pair(request)
