@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
-from wireshift.pipelines.logs.exchange import Unreadable
-from wireshift.pipelines.logs.values import dump, parse
 from wireshift.pipelines.processor.conversion import Conversion
 from wireshift.schemas.events import Outcome
 from wireshift.schemas.intake import Intake
 from wireshift.schemas.options import MIB
-from wireshift.schemas.problems import Code
+from wireshift.schemas.problems import Code, ConversionError
 from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.rules import Rules
-from wireshift.translators.depth import nests_deeper
+from wireshift.translators.json_text import dump_json, load_json
 from wireshift.translators.response import ResponseTranslation
 
 if TYPE_CHECKING:
@@ -72,19 +70,16 @@ class BodyConversion(Conversion):
         if self._ended:
             return
         data = bytes(self._buffer).removeprefix(BOM_UTF8)
-        if nests_deeper(data, limit := self.rules.options.limits.json_depth):
-            self.fail("limit_exceeded", f"the body nests deeper than {limit} levels")
-            return
         try:
-            body = parse(data)
-        except Unreadable as error:
-            if not (may_go_on and _is_unfinished(data)):
-                self.fail(error.code, str(error))
+            body = load_json(data, self.rules.options.limits.json_depth)
+        except ConversionError as error:
+            if not (may_go_on and error.code == "malformed_event" and _is_unfinished(data)):
+                self.fail(error.code, error.message)
             return
         self.read(body)
         for output in self.outputs:
             if (converted := self.bodies.get(output.target)) is not None:
-                output.frames.append(data.strip() if converted is body else dump(converted))
+                output.frames.append(data.strip() if converted is body else dump_json(converted))
 
     def read(self, body: Json) -> None:
         self._convert(body)

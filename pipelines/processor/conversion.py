@@ -71,12 +71,9 @@ class Conversion(ABC):
     @abstractmethod
     def _summarise(self, **fields: Any) -> "Summary | None": ...
 
+    @abstractmethod
     def interrupt(self, code: Code, message: str, outcome: Outcome) -> None:
         """No more input will come, for a reason that is an error unless the response had finished."""
-        if self.finished:
-            self.close()
-        else:
-            self.fail(code, message, outcome)
 
     def quote(self, chunk: bytes) -> None:
         """Takes `chunk`, which was just fed, as the input at fault for the problems that it brought."""

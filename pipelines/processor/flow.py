@@ -7,10 +7,8 @@ from wireshift.pipelines.processor.body import BodyConversion
 from wireshift.pipelines.processor.conversion import Conversion
 from wireshift.pipelines.processor.intake import RawHeaders, milliseconds, slot_of
 from wireshift.pipelines.processor.records import MORE, Outbox, Outgoing, RawRecord, pieces
-from wireshift.schemas.headers import CLOSE, END, KIND, ORIGIN, PIECE_BYTES, SEQ, TIME
+from wireshift.schemas.headers import CLOSE, END, ERROR, KIND, ORIGIN, PIECE_BYTES, SEQ, TIME
 from wireshift.schemas.journal import Headers, Lane, Opened, Progress
-
-ERROR = "error"
 
 
 class Flow:
@@ -44,7 +42,7 @@ class Flow:
         self._answering = False
         self._stamp: bytes | None = None  # the latest `time` header
         self.tail = b""  # what followed the last line end, once the response has ended
-        self._origin = (ORIGIN, (opened.intake.origin or "").encode())
+        self._origin = ORIGIN, (opened.intake.origin or "").encode()
         self.begin(conversion)
 
     def begin(self, conversion: Conversion) -> None:

@@ -68,6 +68,11 @@ class Processor:
         self._reports: list[tuple[bytes | None, Intake, Problem]] = []
         self._next_sweep = 0.0
 
+    @property
+    def touched(self) -> int:
+        """How many responses the next drain will publish."""
+        return len(self._touched)
+
     def feed(self, records: Sequence[RawRecord], now: int) -> None:
         """`now` is the wall clock, in milliseconds."""
         # A response's records are converted together, while its state is in the CPU's cache.

@@ -42,6 +42,9 @@ class StreamConversion(Conversion):
     def close(self) -> None:
         self._translation.close()
 
+    def interrupt(self, code: Code, message: str, outcome: Outcome) -> None:
+        self._translation.close(code, message, outcome)
+
     def fail(self, code: Code, message: str, outcome: Outcome = "error") -> None:
         self._translation.fail(code, message, outcome)
 

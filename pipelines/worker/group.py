@@ -12,6 +12,7 @@ import structlog
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 
 from wireshift.pipelines.kafka.connection import connection_arguments
+from wireshift.pipelines.kafka.reading import stop_consumer
 from wireshift.pipelines.worker.context import Context
 from wireshift.pipelines.worker.partition import PartitionWorker
 
@@ -52,7 +53,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 await self._consumer.getmany(timeout_ms=100)  # shows that we live, and raises the group's errors
         finally:
             await self._stop(list(self.workers))
-            await asyncio.wait([asyncio.create_task(self._consumer.stop())], timeout=LEAVE_SECONDS)
+            await asyncio.wait([asyncio.create_task(stop_consumer(self._consumer))], timeout=LEAVE_SECONDS)
 
     # aiokafka swallows what these two raise, so they only take note.
     def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:

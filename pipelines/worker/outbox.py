@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import orjson
 from aiokafka import TopicPartition
-from aiokafka.partitioner import murmur2
 from pydantic_core import PydanticSerializationError
 
+from wireshift.pipelines.live.partitioning import key_hash
 from wireshift.pipelines.processor.records import Outgoing
 from wireshift.schemas.headers import PIECE_BYTES
 from wireshift.schemas.journal import Headers
@@ -61,10 +61,8 @@ class KafkaOutbox:
         return self._queues[topic, _hash(key or b"") % self._partition_counts[topic]]
 
 
-@lru_cache(maxsize=8192)
-def _hash(key: bytes) -> int:
-    """As Kafka's own producer partitions. aiokafka computes it in Python, and each response needs it several times."""
-    return int(murmur2(key)) & 0x7FFFFFFF
+_hash = lru_cache(maxsize=8192)(key_hash)
+"""It is slow, and each response needs it for several topics."""
 
 
 def _json(record: ErrorRecord | Summary) -> bytes:

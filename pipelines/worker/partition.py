@@ -65,7 +65,7 @@ class PartitionWorker:
                     return
             except REFUSALS as error:
                 raise UserError(f"Kafka refused access while converting {self._source.topic}: {error}") from None
-            # aiokafka raises more than its own errors: a CancelledError, for one, if it stops while the broker is away.
+            # aiokafka raises more than its own errors: failed assertions, and cancellations of its own tasks.
             except (Exception, asyncio.CancelledError) as error:
                 if isinstance(error, UserError) and not isinstance(error, Unreachable):
                     raise
@@ -126,6 +126,7 @@ class PartitionWorker:
                     await transactions.commit(delivery.records, journal, entry_records, checkpoint, reader.position)
                 committed = reader.position
                 metrics.count(self._source, count, delivery)
+                del delivery, entry, entry_records  # not to hold two transactions' worth at once
                 if checkpoint and journal.start and began >= next_trim:
                     next_trim = began + TRIM_SECONDS
                     await self._trim(journal)

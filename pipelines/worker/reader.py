@@ -19,6 +19,8 @@ FRESH_MS = 4 * FETCH_WAIT_MS
 CONNECTED_MS = 10_000
 TRANSACTION_FETCHES = 4
 """On a backlog. A fetch is about 1 MB."""
+TRANSACTION_RESPONSES = 2000
+"""Each has records of its own for every target, which cost more memory than its input."""
 FETCH_RECORDS = 20_000
 """A compressed fetch can hold any number."""
 
@@ -68,7 +70,8 @@ class Reader:
         if await self._fetch(FETCH_WAIT_MS) and not self.behind and self._fetch_age() > self._interval_ms / 4:
             await self._fetch(self._interval_ms / 4)
         for _ in range(TRANSACTION_FETCHES - 1):
-            if not (self.behind and await self._fetch(FETCH_WAIT_MS)):
+            room = self._processor.touched < TRANSACTION_RESPONSES
+            if not (room and self.behind and await self._fetch(FETCH_WAIT_MS)):
                 break
         # The end counts, not the last stable offset: behind a producer's open transaction, records may be waiting.
         if self._fetch_age() < FRESH_MS and not self.lag()[0]:

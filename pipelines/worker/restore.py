@@ -31,7 +31,6 @@ async def restore(
     for span in recovery.begin():
         if (start := max(span.start, earliest)) < (stop := min(span.stop, end)):
             consumer.seek(source, start)
-            consumer.resume(source)
             async for records in read_until(consumer, {source: stop}):
                 recovery.replay(records)
     if lost := recovery.finish():
@@ -67,6 +66,5 @@ async def _still_holds(
     if offset not in offsets:
         return False
     consumer.seek(source, offset)
-    consumer.resume(source)
     found = [record async for records in read_until(consumer, {source: offset + 1}) for record in records]
     return [record.timestamp for record in found] == [timestamp]

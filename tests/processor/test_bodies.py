@@ -6,9 +6,8 @@ import random
 import pytest
 
 from tests.support.responses import TIME, Response, chat_stream
-from wireshift import translate_response
+from wireshift import translate_request, translate_response
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI
-from wireshift.translators.requests import translate_request
 
 REQUEST = {"model": "gpt-4o", "max_tokens": 9, "messages": [{"role": "user", "content": "Say {} in 東京"}]}
 CHOICE = {"index": 0, "message": {"role": "assistant", "content": "{} 東京"}, "finish_reason": "stop"}

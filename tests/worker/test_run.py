@@ -13,9 +13,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.kafka import eventually
 from tests.support.responses import Response, chat_stream, interleaved, responses
 from tests.support.workers import Workers, logged
+from wireshift import translate_request
 from wireshift.pipelines.kafka.reading import committed_reader, partitions_of
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, PROTOCOLS
-from wireshift.translators.requests import translate_request
 
 CORPUS = Path(__file__).parents[3] / "shared" / "corpus" / "streams"
 
