@@ -3,8 +3,6 @@
 # On a folder of small captures, pathlib would take a tenth of the whole run.
 # ruff: noqa: PTH100, PTH110, PTH112, PTH118, PTH120, PTH122
 
-# ruff: noqa: PTH (on a folder of small captures, pathlib takes a tenth of the whole run)
-
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -48,7 +46,8 @@ def find_inputs(paths: Sequence[Path]) -> list[Input]:
     inputs = [Input(STDIN, "", "stdin")] if len(named) < len(paths) else []
     for path in named:
         name = os.path.relpath(path, top).replace(os.sep, "/")
-        inputs += _walk(path, os.path.realpath(path), name, os.path.isdir(path), seen)
+        real = os.path.realpath(path)  # of a shell's `<(...)`, it is no path, and is new each time
+        inputs += _walk(path, real if os.path.exists(real) else path, name, os.path.isdir(path), seen)
     return inputs
 
 

@@ -2,6 +2,7 @@
 
 import click
 
+from wireshift.pipelines.errors import UserError
 from wireshift.pipelines.logs.exchange import Exchange, Fault
 from wireshift.pipelines.logs.output.converter import describe
 from wireshift.pipelines.processor.conversion import Conversion
@@ -10,10 +11,10 @@ from wireshift.schemas.problems import Problem
 
 class Printer:
     def body(self, target: str, exchange: Exchange, extension: str, data: bytes) -> None:
-        click.echo(data, nl=False)
+        _print(data)
 
     def row(self, target: str, data: bytes) -> None:
-        click.echo(data, nl=False)
+        _print(data)
 
     def result(self, exchange: Exchange, conversion: Conversion) -> None:
         for problem in conversion.problems:
@@ -21,3 +22,12 @@ class Printer:
 
     def fault(self, fault: Fault) -> None:
         click.echo(describe(fault.place, Problem("fatal", fault.code, fault.message)), err=True)
+
+
+def _print(data: bytes) -> None:
+    try:
+        click.echo(data, nl=False)
+    except BrokenPipeError:  # as after `| head`: click ends quietly
+        raise
+    except OSError as error:
+        raise UserError(f"cannot write to standard output: {error.strerror}") from None
