@@ -3,7 +3,8 @@
     python -m benchmarks.logs [--megabytes 1000]
 
 The library gets the same bodies as bytes in memory, and gives bytes and summaries: it reads no log and writes no file.
-The command's CPU time is that of all its processes, the system's share included.
+The command's CPU time is that of all its processes, the system's share included. Its memory is an upper bound, since
+Linux counts in it what this process held when it started the command.
 """
 
 import argparse

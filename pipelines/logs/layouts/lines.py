@@ -52,8 +52,9 @@ def cut_runs(blocks: Iterable[bytes], file: str, limit: int) -> Iterator[Run]:
                 yield Run(b"", line, Fault(f"the line is over {limit:,} bytes", Place(file, line), "limit_exceeded"))
                 text, line = line_end.partition(b"\n")[2], line + 1
             elif end:
-                yield Run(text[:end], line)
-                text, line = text[end:], line + text.count(b"\n")
+                run = Run(text[:end], line)
+                yield run
+                text, line = text[end:], line + sum(1 for _ in BytesIO(run.text))  # quicker than `count` on long lines
             held, size = [text], len(text)
             cut_at = max(RUN_BYTES, 2 * size)
     except Unreadable as error:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Protocol
 
-from wireshift.pipelines.logs.exchange import Body, Entry, Exchange, Fault, Place, Stream
+from wireshift.pipelines.logs.exchange import Body, Entry, Exchange, Fault, Place, Skipped, Stream
 from wireshift.pipelines.logs.output.job import Job, Tally
 from wireshift.pipelines.logs.output.reshaping import CollectedConversion, PlayedConversion
 from wireshift.pipelines.logs.output.rows import name_in, row_of
@@ -18,6 +18,8 @@ from wireshift.translators.json_text import dump_json
 
 if TYPE_CHECKING:
     from wireshift.pipelines.processor.request import RequestConversion
+
+BATCH = 64
 
 
 class Destination(Protocol):
@@ -32,16 +34,24 @@ class Destination(Protocol):
 
 
 def convert_entries(entries: Iterable[Entry], job: Job, destination: Destination) -> Tally:
+    """Entries that are already in memory go in batches; others one by one, as they are read."""
     converter = _Converter(job, destination)
+    batch: list[Exchange] = []
+    size = BATCH if isinstance(entries, list) else 1
     for entry in entries:
+        if isinstance(entry, Skipped):
+            converter.tally.skip(entry.reason, entry.place)
+            continue
         if isinstance(entry, Exchange):
-            converter.convert(entry)
-        elif isinstance(entry, Fault):
+            batch.append(entry)
+        if len(batch) == size or isinstance(entry, Fault):
+            converter.convert(batch)
+            batch = []
+        if isinstance(entry, Fault):
             destination.fault(entry)
             converter.tally.faults += 1
             converter.tally.tell(describe(entry.place, Problem("fatal", entry.code, entry.message)))
-        else:
-            converter.tally.skip(entry.reason, entry.place)
+    converter.convert(batch)
     return converter.tally
 
 
@@ -63,27 +73,31 @@ class _Converter:
         self.destination = destination
         self.tally = Tally()
 
-    def convert(self, exchange: Exchange) -> None:
-        conversions: dict[str, Conversion] = {}
-        if exchange.request and self._is_wanted(exchange, exchange.request):
-            conversions["request"] = self._request(exchange, exchange.request)
-        if exchange.response and self._is_wanted(exchange, exchange.response):
-            conversions["response"] = self._response(exchange, exchange.response)
-        if not conversions:
-            return
-        if self.job.form == "rows":
-            for target in self.job.targets:
+    def convert(self, exchanges: list[Exchange]) -> None:
+        """Takes each step for all of them before the next, which keeps the processor's caches warm."""
+        batch: list[tuple[Exchange, dict[str, Conversion]]] = [(exchange, {}) for exchange in exchanges]
+        for exchange, conversions in batch:
+            if exchange.request and self._is_wanted(exchange, exchange.request):
+                conversions["request"] = self._request(exchange, exchange.request)
+        for exchange, conversions in batch:
+            if exchange.response and self._is_wanted(exchange, exchange.response):
+                conversions["response"] = self._response(exchange, exchange.response)
+        for target in self.job.targets if self.job.form == "rows" else ():
+            for exchange, conversions in batch:
                 if row := row_of(exchange, conversions, target):
                     self.destination.row(target, dump_json(row) + b"\n")
+        for exchange, conversions in batch:
+            if conversions:
+                self._conclude(exchange, conversions.values())
+
+    def _conclude(self, exchange: Exchange, conversions: Iterable[Conversion]) -> None:
         problems = []
-        for conversion in conversions.values():
+        for conversion in conversions:
             self.destination.result(exchange, conversion)
             problems += conversion.problems
         self.tally.exchanges += 1
-        if problems:
-            self._count(exchange, problems)
-
-    def _count(self, exchange: Exchange, problems: list[Problem]) -> None:
+        if not problems:
+            return
         if fatal := next((problem for problem in problems if problem.severity == "fatal"), None):
             self.tally.failed += 1
             self.tally.tell(describe(exchange.place, fatal))

@@ -3,13 +3,14 @@
 import json
 import os
 import re
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from msgspec import Struct, to_builtins
 
-from wireshift.pipelines.logs.exchange import Exchange, Fault
+from wireshift.pipelines.logs.exchange import Entry, Exchange, Fault
 from wireshift.pipelines.logs.output.converter import convert_entries
 from wireshift.pipelines.logs.output.job import Job, Tally
 from wireshift.pipelines.logs.output.tasks import Piece
@@ -60,13 +61,19 @@ def do_task(job: Job, staging: Path, task: int, pieces: list[Piece]) -> list[Sta
         for piece in pieces:
             starts = {table: file.tell() for table, file in tables.items()}
             log, stage = Log(piece.input, job.reading), _Stage(staging, piece, dict(tables))
-            # Reading a whole run, then converting, then writing is a fifth quicker than taking turns: caches stay warm.
-            entries = log.entries() if piece.runs is None else list(log.entries_of(piece.runs))
+            entries = _entries(log, piece)
             tally = convert_entries(entries, job, stage)
             stage.flush()
             lengths = {table: file.tell() - starts[table] for table, file in tables.items()}
             results.append(Staged(piece.number, piece.last, piece.stored_bytes, tally, lengths, stage.outputs))
     return results
+
+
+def _entries(log: Log, piece: Piece) -> Iterable[Entry]:
+    """As a list where they are few: reading all, converting all and writing all is a fifth quicker than taking turns."""
+    if piece.runs is None:
+        return log.entries()
+    return list(log.entries_of(piece.runs))
 
 
 class _Stage:
