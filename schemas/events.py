@@ -46,9 +46,9 @@ class Usage(Struct, gc=False):
 class Head(Struct, gc=False):
     """Who answers, and when. `created` is in seconds since 1970."""
 
-    id: str
-    model: str | None
-    created: int
+    id: str = ""
+    model: str | None = None
+    created: int = 0
     usage: Usage | None = None
 
 
@@ -83,6 +83,7 @@ class Finish(Struct, gc=False):
     usage: Usage | None = None
     stop_sequence: str | None = None
     refused: bool = False
+    """The answer that stopped was a refusal."""
     detail: str | None = None
     """The provider's explanation of the ending."""
     extras: dict[str, object] | None = None

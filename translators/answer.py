@@ -7,10 +7,8 @@ from typing import Literal
 from msgspec import Struct
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Signature
-from wireshift.schemas.options import Options
-from wireshift.schemas.protocols import CHAT, RESPONSES, Json, WireProtocol
+from wireshift.schemas.protocols import CHAT, RESPONSES, Json
 from wireshift.translators.encoder import Encoder
-from wireshift.translators.output import Ledger
 
 PartKind = Literal["text", "refusal", "reasoning"]
 
@@ -37,13 +35,11 @@ def part_cited(parts: list[Part], citation: Citation) -> Part:
 class ResponseWriter(Encoder):
     """A sink that builds `body`: the whole response, or the target's form of a provider's error."""
 
-    def __init__(self, target: WireProtocol, options: Options, ledger: Ledger) -> None:
-        super().__init__(target, options, ledger)
-        self.body: Json | None = None
-        self.parts: list[Part | Call] = []
-        self.citations: list[Citation] = []
-        self._open: Part | None = None
-        self._length = 0
+    body: Json | None = None
+    parts: list[Part | Call] = []
+    citations: list[Citation] = []
+    _open: Part | None = None
+    _length: int = 0
 
     def text(self, text: str) -> None:
         self._add("text", text)

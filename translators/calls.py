@@ -1,40 +1,40 @@
 """Tool calls as they are read: their ids, their late names, and whether their arguments are sound."""
 
+from functools import partial
+
 import msgspec
 
 from wireshift.schemas.events import Call, Signature, Sink
 from wireshift.schemas.wire.common import Shape
 from wireshift.translators.ids import digest
+from wireshift.translators.stencil import Repeat
 
 _parse_object = msgspec.json.Decoder(Shape | None).decode
 
 
-class Draft:
+class Draft(msgspec.Struct, gc=False, eq=False):
     """A call of the source. It is announced once it has a name."""
 
-    __slots__ = ("call", "ended", "fragments", "fragments_when_tried", "id", "signature")
-
-    def __init__(self, id: str | None = None) -> None:
-        self.id = id
-        self.signature: Signature | None = None
-        self.fragments: list[str] = []
-        self.fragments_when_tried = 0
-        self.call: Call | None = None
-        self.ended = False
+    id: str | None = None
+    signature: Signature | None = None
+    fragments: list[str] = []
+    fragments_when_tried: int = 0
+    call: Call | None = None
+    ended: bool = False
 
 
-class Calls:
-    def __init__(self, sink: Sink, response_id: str) -> None:
-        self._sink = sink
-        self._response_id = response_id
-        self._drafts: list[Draft] = []
-        self._ids: set[str] = set()
-        self.names: list[str] = []
-        self.next_signature: Signature | None = None
-        """Gemini's signature for the next call, which other protocols carry just before it."""
+class Calls(msgspec.Struct, gc=False):
+    _sink: Sink
+    _response_id: str
+    _drafts: list[Draft] = []
+    _ids: set[str] = set()
+    names: list[str] = []
+    next_signature: Signature | None = None
+    """Gemini's signature for the next call, which other protocols carry just before it."""
 
     def open(self, id: str | None = None) -> Draft:
-        self.settle()
+        if self._drafts:
+            self.settle()
         self._drafts.append(draft := Draft(id))
         return draft
 
@@ -58,6 +58,11 @@ class Calls:
                 self._sink.call_arguments(draft.call, fragment)
         elif not fragment.isspace():
             self._sink.block("malformed_event", "tool_call.arguments", "arguments that go on after their call's end")
+
+    def repeat(self, draft: Draft, key: bytes) -> Repeat | None:
+        if draft.ended or draft.call is None:
+            return None
+        return key, draft.fragments.append, partial(self._sink.call_arguments, draft.call)
 
     def settle(self) -> None:
         """Ends the latest call if its arguments are whole, for sources that mark no end."""
@@ -87,7 +92,8 @@ class Calls:
 
     def end_all(self) -> None:
         for draft in self._drafts:
-            self.end(draft)
+            if not draft.ended:
+                self.end(draft)
 
     def _end(self, draft: Draft, call: Call, arguments: str, valid: bool) -> None:
         draft.ended = True

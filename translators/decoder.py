@@ -1,9 +1,9 @@
 """What all decoders share: a response's identity, its calls, and the rules of its ending."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import ClassVar
 
-from msgspec import ValidationError
+from msgspec import Struct, ValidationError
 
 from wireshift.schemas.events import Failure, Finish, FinishClass, Head, Outcome, Signature, Sink, Usage
 from wireshift.schemas.options import Options
@@ -13,9 +13,10 @@ from wireshift.translators.calls import Calls
 from wireshift.translators.finish import read_finish, unmappable_outcome
 from wireshift.translators.ids import digest
 from wireshift.translators.provider_errors import read_error
+from wireshift.translators.stencil import Repeat
 
 
-class Decoder(ABC):
+class Decoder(Struct, gc=False, eq=False):
     """The state machine of one response. Input of the wrong shape raises `msgspec.ValidationError`."""
 
     protocol: ClassVar[WireProtocol]
@@ -24,32 +25,32 @@ class Decoder(ABC):
     finish_is_final: ClassVar[bool] = True
     """Whether no content can follow a finish reason."""
 
-    # Most responses never set these, so they cost nothing to open.
-    first_event = b""
+    sink: Sink
+    _options: Options
+    key: str | bytes | None
+    _created: float | None
+
+    first_event: bytes = b""
+    whole: bool = False
+    """Whether the source is a whole response rather than a stream."""
     response_id: str | None = None
     model: str | None = None
+    head: Head | None = None
+    answering: bool = False
+    calls: Calls | None = None
+    refused: bool = False
     raw_finish: str | None = None
     stop_sequence: str | None = None
     finish_detail: str | None = None
-    finish_inferred = False
-    refused = False
-    whole = False
-    calls: Calls | None = None
+    finish_inferred: bool = False
+    ended: bool = False
     failure: Failure | None = None
     """What ended the response itself, rather than its conversion."""
     outcome: Outcome = "other"
 
-    def __init__(self, sink: Sink, options: Options, key: str | bytes | None, created: float | None) -> None:
-        self.sink = sink
-        self.head: Head | None = None
-        self.answering = False
-        self.ended = False
-        self._options = options
-        self._key = key
-        self._created = created
-
     @abstractmethod
-    def read_event(self, data: bytes) -> None: ...
+    def read_event(self, data: bytes) -> Repeat | None:
+        """Gives a `Repeat` only for an event that did nothing but add text."""
 
     @abstractmethod
     def read_response(self, body: Json) -> None:
@@ -71,17 +72,19 @@ class Decoder(ABC):
             else:
                 self.fail(Failure("stream_truncated", "the stream ended with no finish reason"), "truncated")
             return
-        self._start()
+        if self.head is None:
+            self._start()
         self._flush()
         if self.calls:
             self.calls.end_all()
             if self.calls.next_signature:
                 self.sink.signature(self.calls.next_signature)
         self.ended = True
-        if reason := self._finish_class():
-            self._finish(reason)
-        else:
+        reason = self._finish_class()
+        if reason is None:
             self._refuse_finish(self.raw_finish or "")
+        else:
+            self._finish("tool_calls" if self.calls and reason == "stop" and self.calls.names else reason)
 
     def fail(self, failure: Failure, outcome: Outcome = "error") -> None:
         if not self.ended:
@@ -96,12 +99,14 @@ class Decoder(ABC):
         return "stop" if self.raw_finish is None else read_finish(self.protocol, self.raw_finish, self._options)
 
     def _finish(self, reason: FinishClass) -> None:
-        if reason == "stop" and self.calls and self.calls.names:
-            reason = "tool_calls"
-        self.outcome = "refusal" if self.refused and reason == "stop" else reason
-        stop_sequence = self.stop_sequence if reason == "stop" else None
-        detail = self.finish_detail if reason in ("length", "content_filter") else None
-        self.sink.finish(Finish(reason, self.usage(), stop_sequence, self.refused, detail))
+        if reason == "stop":
+            self.outcome = "refusal" if self.refused else reason
+            self.sink.finish(Finish(reason, self.usage(), self.stop_sequence, self.refused))
+        else:
+            self.outcome = reason
+            self.sink.finish(
+                Finish(reason, self.usage(), detail=None if reason == "tool_calls" else self.finish_detail)
+            )
 
     def _refuse_finish(self, raw: str) -> None:
         known = unmappable_outcome(self.protocol, raw)
@@ -126,19 +131,20 @@ class Decoder(ABC):
     def _start(self, usage: Usage | None = None) -> Head:
         if self.head is None:
             # White space is left out, so that the way an event is framed changes no id.
-            id = self.response_id or self.id_prefix + digest(self._key or self.first_event.translate(None, b" \t\r\n"))
+            id = self.response_id or self.id_prefix + digest(self.key or self.first_event.translate(None, b" \t\r\n"))
             self.head = Head(id, self.model, int(self._created or 0), usage)
             self.sink.start(self.head)
         return self.head
 
     def _answer(self) -> None:
         """Comes before any content."""
-        self._start()
+        if self.head is None:
+            self._start()
         self.answering = True
 
     def _calls(self) -> Calls:
         if self.calls is None:
-            self._answer()
+            self.answering = True
             self.calls = Calls(self.sink, self._start().id)
         return self.calls
 

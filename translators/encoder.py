@@ -4,6 +4,7 @@ import re
 from abc import abstractmethod
 from typing import ClassVar
 
+from msgspec import field
 from msgspec.structs import replace
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, FinishClass, Head, Signature
@@ -18,8 +19,8 @@ _ARGUMENTS = "tool_call.arguments"
 class Encoder(Output):
     """A `Sink`. A subclass writes the content and `_write_ending`; this class settles what the ending loses."""
 
-    head: Head
-    _has_bad_call = False
+    head: Head = field(default_factory=Head)
+    _has_bad_call: bool = False
 
     def start(self, head: Head) -> None:
         self.head = head
@@ -52,17 +53,16 @@ class Encoder(Output):
         self._has_bad_call |= not call.valid
 
     def finish(self, finish: Finish) -> None:
+        if self.ended:
+            return
         if self._has_bad_call:
             self._report_bad_call(finish.reason)
-        if finish.stop_sequence and self.target in (RESPONSES, GEMINI):
-            self.note("stop_sequence", "the stop sequence that matched")
-        if finish.detail and self.target != GEMINI and (self.target, finish.reason) != (ANTHROPIC, "content_filter"):
-            self.note("finish_message", "the provider's explanation of the ending")
-        if self.target == GEMINI and finish.usage and finish.usage.cache_write:
-            self.note("usage.cache_write_tokens", "cache writes, apart from the other input tokens")
-        if not self.ended:
-            self._write_ending(finish, write_finish(self.target, self._meaning(finish), self.options))
-            self.end()
+        if finish.stop_sequence or finish.detail:
+            self._note_ending(finish)
+        # Where a refusal becomes plain text, only the finish reason can still say that it was one.
+        meaning = "content_filter" if finish.refused and self.target in (ANTHROPIC, GEMINI) else finish.reason
+        self._write_ending(finish, write_finish(self.target, meaning, self.options))
+        self.end()
 
     @property
     def model(self) -> str:
@@ -73,10 +73,11 @@ class Encoder(Output):
     def _write_ending(self, finish: Finish, reason: str) -> None:
         """`reason` is the finish reason in the target's own words."""
 
-    def _meaning(self, finish: Finish) -> FinishClass:
-        # Where a refusal becomes plain text, only the finish reason can still say that it was one.
-        hidden = finish.refused and finish.reason == "stop" and self.target in (ANTHROPIC, GEMINI)
-        return "content_filter" if hidden else finish.reason
+    def _note_ending(self, finish: Finish) -> None:
+        if finish.stop_sequence and self.target in (RESPONSES, GEMINI):
+            self.note("stop_sequence", "the stop sequence that matched")
+        if finish.detail and self.target != GEMINI and (self.target, finish.reason) != (ANTHROPIC, "content_filter"):
+            self.note("finish_message", "the provider's explanation of the ending")
 
     def _report_bad_call(self, reason: FinishClass) -> None:
         cut_short = reason in ("length", "content_filter")
@@ -103,7 +104,7 @@ class StreamEncoder(Encoder):
         """A frame that makes the official SDK raise, wherever it falls. `position` counts the events before it."""
 
     def _write_error(self, failure: Failure) -> None:
-        self.write(self.error_frame(named(failure), 0))
+        self.out.append(self.error_frame(named(failure), 0))
 
 
 def named(failure: Failure) -> Failure:

@@ -1,17 +1,13 @@
-"""Cutting a response's bytes into events, wherever the chunks happen to end.
-
-A frame is a pair: the event's data, which is empty for a comment, and the event as whole SSE.
-"""
+"""Cutting a response's bytes into whole server-sent events, wherever the chunks happen to end."""
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Sequence
-
-Frame = tuple[bytes, bytes]
+from itertools import pairwise
 
 _CR = 13  # `in` finds an integer several times faster than a one-byte string
 # The last form waits for one more byte, since the CR may be half of a CRLF.
 _BLANK_LINE = re.compile(rb"\n\n|\n\r\n|\r\r|\n\r(?=[^\n])")
+_is_name_line = re.compile(rb"event: [\w.]*+\r?\n").fullmatch
 _is_field = re.compile(rb"[\w-]*:|(?:data|event|id|retry)?\s*$").match
 
 
@@ -20,38 +16,41 @@ class Framer:
 
     __slots__ = ("_array", "_begun", "_max_bytes", "_pending")
 
-    def __init__(self, max_event_bytes: int) -> None:
+    def __init__(self, max_event_bytes: int, begun: bool = False) -> None:
+        """`begun` says that events were read already, so that no BOM or array can follow."""
         self._max_bytes = max_event_bytes
         self._pending = bytearray()
-        self._begun = False
+        self._begun = begun
         self._array: _ArrayScanner | None = None
 
-    def feed(self, chunk: bytes) -> Sequence[Frame]:
+    @property
+    def between_events(self) -> bool:
+        """Whether a chunk that is exactly one event may bypass the framer."""
+        return self._begun and not self._pending and self._array is None
+
+    def feed(self, chunk: bytes) -> list[bytes]:
         """An event past the limit is given out unfinished, for the caller to refuse."""
-        if not self._pending and self._array is None and (data := _plain_data(chunk)):
-            self._begun = True
-            return ((data, chunk),)
         pending = self._pending
         searched = len(pending)
         pending += chunk
         if not self._begun and not self._begin():
-            return ()
-        frames = self._array.take(pending) if self._array else _take_events(pending, searched)
+            return []
+        events = self._array.take(pending) if self._array else _take_events(pending, searched)
         if len(pending) > self._max_bytes:
-            frames.append((b"", bytes(pending)))
+            events.append(bytes(pending))
             pending.clear()
-        return frames
+        return events
 
-    def close(self) -> Frame | None:
-        """What came after the last whole event: an event with no blank line after it, or part of one."""
+    def close(self) -> bytes | None:
+        """What came after the last whole event, with a blank line added. It may be only part of an event."""
         if not self._pending:
             return None
         rest = bytes(self._pending)
         self._pending.clear()
         if self._array:
-            return _json_frame(rest) if (rest := rest.strip(b"[], \t\r\n")) else None
+            return _as_event(rest) if (rest := rest.strip(b"[], \t\r\n")) else None
         ending = b"\r\n\r\n" if b"\r\n" in rest else b"\n\n"
-        return _frame(rest + ending) if (rest := rest.rstrip(b"\r\n")) else None
+        return rest + ending if (rest := rest.rstrip(b"\r\n")) else None
 
     def _begin(self) -> bool:
         """Drops a BOM and leading blanks, and tells an array from events, once there is enough to tell by."""
@@ -64,49 +63,45 @@ class Framer:
         return True
 
 
-def _plain_data(event: bytes) -> bytes | None:
-    """The data of exactly one event in the usual form: perhaps a name, then one data line."""
-    line, _, rest = event.partition(b"\n")
-    if len(rest) > 2 and line[:6] == b"event:" and (_CR not in line or line.index(_CR) == len(line) - 1):
-        line, _, rest = rest.partition(b"\n")
-    if line[:6] == b"data: ":
-        if rest == b"\n" and _CR not in line:
-            return line[6:]
-        if rest == b"\r\n" and line.find(_CR) == len(line) - 1:
-            return line[6:-1]
-    return None
+def plain_data(chunk: bytes) -> bytes | None:
+    """The data of a chunk that is exactly one event in the usual form: perhaps a name, then one data line."""
+    head, _, rest = chunk.partition(b"data: ")
+    data, _, end = rest.partition(b"\n")
+    if end != b"\n":
+        if end != b"\r\n" or data[-1:] != b"\r":
+            return None
+        data = data[:-1]
+    return None if _CR in data or (head and not _is_name_line(head)) else data
 
 
-def _take_events(pending: bytearray, searched: int) -> list[Frame]:
-    resume = max(searched - 2, 0)
-    if pending.find(_CR, resume) < 0:  # the usual case, at a tenth of the pattern's cost
-        ends = []
-        while (found := pending.find(b"\n\n", resume)) >= 0:
-            resume = found + 2
-            ends.append(resume)
-    else:
-        ends = [blank.end() for blank in _BLANK_LINE.finditer(pending, resume)]
-    if not ends:
-        return []
-    whole = bytes(pending)
-    del pending[: ends[-1]]
-    return [_frame(whole[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
-
-
-def _frame(event: bytes) -> Frame:
-    if data := _plain_data(event):
+def read_frame(event: bytes) -> tuple[bytes, bytes]:
+    """An event's data, which is empty for a comment, and the event as sound SSE."""
+    if data := plain_data(event):
         return data, event
     lines = event.splitlines()
-    if data_lines := [line[5:].removeprefix(b" ") for line in lines if line.startswith(b"data:")]:
+    if data_lines := [line[5:].removeprefix(b" ") for line in lines if line[:5] == b"data:"]:
         return b"\n".join(data_lines), event
     if all(map(_is_field, lines)):
         return b"", event
-    return _json_frame(event)  # providers report some errors as bare JSON
+    event = _as_event(event)  # providers report some errors as bare JSON
+    return event[6:-2], event
 
 
-def _json_frame(text: bytes) -> Frame:
-    data = text.translate(None, b"\r\n")
-    return data, b"data: %b\n\n" % data
+def _as_event(json: bytes) -> bytes:
+    return b"data: %b\n\n" % json.translate(None, b"\r\n")
+
+
+def _take_events(pending: bytearray, searched: int) -> list[bytes]:
+    resume = max(searched - 2, 0)
+    if _BLANK_LINE.search(pending, resume) is None:
+        return []
+    whole = bytes(pending)
+    if _CR in whole:
+        ends = [blank.end() for blank in _BLANK_LINE.finditer(whole, resume)]
+        del pending[: ends[-1]]
+        return [whole[start:end] for start, end in pairwise([0, *ends])]
+    *events, pending[:] = whole.split(b"\n\n")  # the usual case, and several times faster
+    return [event + b"\n\n" for event in events]
 
 
 class _ArrayScanner:
@@ -120,15 +115,15 @@ class _ArrayScanner:
         self._depth = 0
         self._in_string = False
 
-    def take(self, pending: bytearray) -> list[Frame]:
-        frames = []
+    def take(self, pending: bytearray) -> list[bytes]:
+        events: list[bytes] = []
         while True:
             skipped = (self._string_body if self._in_string else self._until_brace).match(pending, self._position)
             assert skipped, "both patterns match the empty string"
             self._position = skipped.end()
-            stop = pending[self._position : self._position + 1]
+            stop = bytes(pending[self._position : self._position + 1])
             if stop in (b"", b"\\"):
-                return frames
+                return events
             self._position += 1
             if stop == b'"':
                 self._in_string = not self._in_string
@@ -137,6 +132,6 @@ class _ArrayScanner:
             elif self._depth > 1:
                 self._depth -= 1
             else:
-                frames.append(_json_frame(bytes(pending[: self._position]).lstrip(b"[], \t\r\n")))
+                events.append(_as_event(bytes(pending[: self._position]).lstrip(b"[], \t\r\n")))
                 del pending[: self._position]
                 self._position = self._depth = 0

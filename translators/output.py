@@ -1,7 +1,9 @@
 """What one target gets of a response: its frames, its ending and its problems."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from abc import abstractmethod
+from collections import deque
+
+from msgspec import Struct
 
 from wireshift.schemas.events import Failure
 from wireshift.schemas.options import Options
@@ -13,30 +15,38 @@ MAX_NOTED_FIELDS = 100
 MAX_NAME_LENGTH = 200  # a field's name may come from the input
 
 
-class Ledger:
+_NOWHERE: deque[bytes] = deque(maxlen=0)
+
+
+class Ledger(Struct, gc=False):
     """A response's problems, and the position of the event being read."""
 
-    __slots__ = ("event", "problems")
-
-    def __init__(self) -> None:
-        self.problems: list[Problem] = []
-        self.event = -1
+    problems: list[Problem] = []
+    event: int = -1
 
     def add(self, severity: Severity, code: Code, message: str, field: str | None, target: str | None) -> None:
+        message, field = well_formed(message), field and well_formed(field)
         self.problems.append(Problem(severity, code, message, field, target, self.event if self.event >= 0 else None))
 
 
-class Output(ABC):
-    """Once it has ended, an output takes no more frames and no more problems."""
+class Output(Struct, gc=False, eq=False):
+    """Once it has ended, an output takes no more frames and no more problems.
 
-    def __init__(self, target: WireProtocol, options: Options, ledger: Ledger) -> None:
-        self.target = target
-        self.options = options
-        self.frames: list[bytes] = []
-        self.ended = False
-        self.write: Callable[[bytes], object] = self.frames.append
-        self._ledger = ledger
-        self._noted: set[str] = set()
+    Like the decoders, it is a Struct because responses are short: one is made in a tenth of an `__init__`'s time.
+    """
+
+    target: WireProtocol
+    options: Options
+    _ledger: Ledger
+    frames: list[bytes] = []
+    """Whole events, for the caller to take and clear."""
+    out: list[bytes] | deque[bytes] = []
+    """Where to write: `frames`, until the end."""
+    ended: bool = False
+    _noted: set[str] = set()
+
+    def __post_init__(self) -> None:
+        self.out = self.frames
 
     def note(self, field: str, what: str) -> None:
         if field not in self._noted:
@@ -60,7 +70,7 @@ class Output(ABC):
 
     def end(self) -> None:
         self.ended = True
-        self.write = _discard
+        self.out = _NOWHERE
 
     @abstractmethod
     def _write_error(self, failure: Failure) -> None: ...
@@ -76,5 +86,6 @@ class Output(ABC):
             self._ledger.add(severity, code, message, field[:MAX_NAME_LENGTH], self.target)
 
 
-def _discard(frame: bytes) -> None:
-    pass
+def well_formed(text: str) -> str:
+    """A body given as a dictionary may hold half of a surrogate pair, which no record could be written with."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

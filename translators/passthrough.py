@@ -1,20 +1,35 @@
 """A stream on the way to its own protocol."""
 
 from wireshift.schemas.events import Failure
-from wireshift.schemas.options import Options
-from wireshift.schemas.protocols import WireProtocol
 from wireshift.translators.encoder import StreamEncoder, named
-from wireshift.translators.output import Ledger, Output
+from wireshift.translators.output import Output
 
 
-class Passthrough(Output):
-    """Is written the source's own frames, and adds only an error frame where the client would else see no failure."""
+class Passthrough(Output, kw_only=True):
+    """Gives the source's own events, and adds only an error frame where the client would else see no failure."""
 
-    def __init__(self, target: WireProtocol, options: Options, ledger: Ledger, encoder: type[StreamEncoder]) -> None:
-        super().__init__(target, options, ledger)
-        self._encoder = encoder
-        self.last_frame = b""
+    encoder: type[StreamEncoder]
+    _client_raises: bool = False
+
+    def pass_on(self, event: bytes, failure: Failure | None) -> None:
+        """`failure` is what the decoder made of the event."""
+        if not event.isascii():
+            try:
+                event.decode()
+            except UnicodeDecodeError:  # even in a field that the decoder skips, it would break the client
+                self.fail(Failure("malformed_event", "an event is not UTF-8"))
+        if failure is None:
+            self.out.append(event)
+        elif failure.code == "provider_error":
+            self.out.append(event)
+            self._client_raises = bool(self.encoder.RAISES.search(event))
+
+    def close(self, failure: Failure | None) -> None:
+        if failure:
+            self.fail(failure)
+        else:
+            self.end()
 
     def _write_error(self, failure: Failure) -> None:
-        if not (failure.code == "provider_error" and self._encoder.RAISES.search(self.last_frame)):
-            self.write(self._encoder.error_frame(named(failure), self._ledger.event + 1))
+        if not self._client_raises:
+            self.out.append(self.encoder.error_frame(named(failure), self._ledger.event + 1))

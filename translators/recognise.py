@@ -3,7 +3,7 @@
 import json
 
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES, WireProtocol
-from wireshift.translators.framing import Framer
+from wireshift.translators.framing import Framer, read_frame
 
 _GEMINI_KEYS = ("candidates", "promptFeedback", "usageMetadata")
 _STEP_BYTES = 2048
@@ -13,11 +13,11 @@ def recognise_stream(start: bytes) -> WireProtocol | None:
     """The protocol of the first event that shows one."""
     framer = Framer(max_event_bytes=len(start))
     for offset in range(0, len(start), _STEP_BYTES):
-        for data, _ in framer.feed(start[offset : offset + _STEP_BYTES]):
-            if protocol := _recognise_event(data):
+        for event in framer.feed(start[offset : offset + _STEP_BYTES]):
+            if protocol := _recognise_event(event):
                 return protocol
     last = framer.close()
-    return _recognise_event(last[0]) if last else None
+    return _recognise_event(last) if last else None
 
 
 def recognise_response(body: object) -> WireProtocol | None:
@@ -40,7 +40,8 @@ def recognise_response(body: object) -> WireProtocol | None:
     return None
 
 
-def _recognise_event(data: bytes) -> WireProtocol | None:
+def _recognise_event(event: bytes) -> WireProtocol | None:
+    data, _ = read_frame(event)
     try:
         return recognise_response(json.loads(data))
     except (ValueError, RecursionError):

@@ -26,16 +26,16 @@ class Parts(NamedTuple):
     response_writer: type[ResponseWriter]
 
 
-PROTOCOL_PARTS: dict[WireProtocol, Parts] = {
-    CHAT: Parts(ChatDecoder, ChatEncoder, ChatWriter),
-    RESPONSES: Parts(ResponsesDecoder, ResponsesEncoder, ResponsesWriter),
-    ANTHROPIC: Parts(AnthropicDecoder, AnthropicEncoder, AnthropicWriter),
-    GEMINI: Parts(GeminiDecoder, GeminiEncoder, GeminiWriter),
-}
+class _Registry(dict[WireProtocol, Parts]):
+    def __missing__(self, name: str) -> Parts:
+        raise ValueError(f"unknown protocol {name!r}: use one of {', '.join(PROTOCOLS)}")
 
 
-def parts_of(protocol: WireProtocol) -> Parts:
-    try:
-        return PROTOCOL_PARTS[protocol]
-    except KeyError:
-        raise ValueError(f"unknown protocol {protocol!r}: use one of {', '.join(PROTOCOLS)}") from None
+PROTOCOL_PARTS = _Registry(
+    {
+        CHAT: Parts(ChatDecoder, ChatEncoder, ChatWriter),
+        RESPONSES: Parts(ResponsesDecoder, ResponsesEncoder, ResponsesWriter),
+        ANTHROPIC: Parts(AnthropicDecoder, AnthropicEncoder, AnthropicWriter),
+        GEMINI: Parts(GeminiDecoder, GeminiEncoder, GeminiWriter),
+    }
+)

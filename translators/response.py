@@ -11,9 +11,10 @@ from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.result import PlayedResult, Result
 from wireshift.translators.answer import ResponseWriter
 from wireshift.translators.encoder import Encoder
-from wireshift.translators.registry import parts_of
+from wireshift.translators.registry import PROTOCOL_PARTS
+from wireshift.translators.repair import shape_failure
 from wireshift.translators.stream import with_policy
-from wireshift.translators.translation import Translation, shape_failure
+from wireshift.translators.translation import Translation
 
 if TYPE_CHECKING:
     from wireshift.schemas.records import Summary
@@ -29,7 +30,11 @@ class _WholeSource(Translation):
         try:
             if not isinstance(body, dict):
                 raise msgspec.ValidationError(f"Expected `object`, got `{type(body).__name__}`")
-            if not (self.key or body.get("id") or body.get("responseId")):
+            for output in self.outputs:
+                if output.target == self.source and isinstance(output, ResponseWriter):
+                    output.body = body
+                    output.end()
+            if not (decoder.key or body.get("id") or body.get("responseId")):
                 decoder.first_event = ascii(body).encode()
             decoder.read_response(body)
             decoder.close()
@@ -46,13 +51,6 @@ class _WholeSource(Translation):
 class ResponseTranslation(_WholeSource):
     """Gives whole responses: of a whole response by `read`, or of a stream by `feed` and `close`."""
 
-    def read(self, body: object) -> None:
-        for writer in self._writers():
-            if writer.target == self.source and isinstance(body, dict):
-                writer.body = body
-                writer.end()
-        super().read(body)
-
     @property
     def bodies(self) -> dict[WireProtocol, Json]:
         """By target, for those that have one. A provider's error has a body, and a `provider_error` problem too."""
@@ -65,12 +63,14 @@ class ResponseTranslation(_WholeSource):
         return self.outputs  # type: ignore[return-value]  # `_output` makes nothing else
 
     def _output(self, target: WireProtocol, options: Options) -> Encoder:
-        return parts_of(target).response_writer(target, options, self._ledger)
+        return PROTOCOL_PARTS[target].response_writer(target, options, self._ledger)
 
 
-class _Player(_WholeSource):
+class ResponsePlayer(_WholeSource):
+    """Gives streams of a whole response, by `read`."""
+
     def _output(self, target: WireProtocol, options: Options) -> Encoder:
-        return parts_of(target).encoder(target, options, self._ledger)
+        return PROTOCOL_PARTS[target].encoder(target, options, self._ledger)
 
 
 def translate_response(
@@ -100,13 +100,13 @@ def play_response(
     body: Json, source: WireProtocol, target: WireProtocol, policy: Policy | None = None, options: Options | None = None
 ) -> PlayedResult:
     """Plays a whole response as a stream, or a provider's error body as an error frame. Raises `ConversionError`."""
-    player = _Player(source, (target,), with_policy(options, policy))
+    player = ResponsePlayer(source, (target,), with_policy(options, policy))
     player.read(body)
     return PlayedResult(b"".join(player.outputs[0].frames), _losses(player.problems))
 
 
 def _result(translation: ResponseTranslation) -> Result:
-    losses = _losses(translation.problems)
+    losses = translation.problems and _losses(translation.problems)
     body = translation._writers()[0].body
     assert body is not None, "a writer with no fatal problem has a body"
     return Result(body, losses)

@@ -1,5 +1,6 @@
 """The library's stream translator: one source, one target."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,10 @@ class StreamTranslator:
     has none. `options` adds finish reasons, model names and limits; `policy` wins over its policy.
     """
 
-    __slots__ = ("_frames", "_translation")
+    __slots__ = ("_translation", "feed")
+
+    feed: Callable[[bytes], bytes]
+    """Takes bytes cut anywhere, and gives whole events."""
 
     def __init__(
         self,
@@ -33,25 +37,12 @@ class StreamTranslator:
         created: float | None = None,
         options: Options | None = None,
     ) -> None:
-        self._translation = Translation(source, (target,), with_policy(options, policy), key, created)
-        self._frames = self._translation.outputs[0].frames
-
-    def feed(self, chunk: bytes) -> bytes:
-        """Takes bytes cut anywhere, and gives whole events."""
-        self._translation.feed(chunk)
-        frames = self._frames
-        if len(frames) == 1:
-            return frames.pop()
-        output = b"".join(frames)
-        frames.clear()
-        return output
+        self._translation = Translation(source, (target,), with_policy(options, policy), key, created, True)
+        self.feed = self._translation.feed  # not a method of this class, which would be one more call for each event
 
     def close(self) -> bytes:
         """Gives the ending, if it has not been given yet."""
-        self._translation.close()
-        output = b"".join(self._frames)
-        self._frames.clear()
-        return output
+        return self._translation.close()
 
     @property
     def errors(self) -> list[Problem]:

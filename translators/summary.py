@@ -7,14 +7,12 @@ from wireshift.schemas.problems import Problem
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.records import Summary
 from wireshift.translators.decoder import Decoder
-from wireshift.translators.output import MAX_NAME_LENGTH, Output
+from wireshift.translators.output import MAX_NAME_LENGTH, Output, well_formed
 
 MAX_TOOL_NAMES = 1000
 
 
-def summarise(
-    decoder: Decoder, key: str | bytes | None, outputs: Sequence[Output], problems: list[Problem], fields: Json
-) -> Summary:
+def summarise(decoder: Decoder, outputs: Sequence[Output], problems: list[Problem], fields: Json) -> Summary:
     targets: Json = {output.target: {"status": "converted", "losses": []} for output in outputs}
     for problem in problems:
         if problem.target:
@@ -24,6 +22,7 @@ def summarise(
                 targets[problem.target] |= {"status": "failed", "error": lost}
             else:
                 targets[problem.target]["losses"].append(lost)
+    key = decoder.key
     summary: dict[str, Any] = {
         "key": key.decode(errors="backslashreplace") if isinstance(key, bytes) else key,
         "source": decoder.protocol,
@@ -48,4 +47,4 @@ def summarise(
 
 
 def _short(name: str | None) -> str | None:
-    return name and name[:MAX_NAME_LENGTH]
+    return name and well_formed(name[:MAX_NAME_LENGTH])

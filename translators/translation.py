@@ -1,11 +1,8 @@
 """One response on its way to any number of targets: framed and decoded once."""
 
-import json
 import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
-
-import msgspec
 
 from wireshift.schemas.events import Failure, Outcome
 from wireshift.schemas.options import Options
@@ -14,26 +11,24 @@ from wireshift.schemas.protocols import WireProtocol
 from wireshift.translators.depth import nests_deeper
 from wireshift.translators.encoder import Encoder
 from wireshift.translators.fanout import Fanout
-from wireshift.translators.framing import Framer
+from wireshift.translators.framing import Framer, plain_data, read_frame
 from wireshift.translators.output import Ledger, Output
 from wireshift.translators.passthrough import Passthrough
-from wireshift.translators.registry import parts_of
-from wireshift.translators.surrogates import SurrogateJoiner
+from wireshift.translators.registry import PROTOCOL_PARTS
+from wireshift.translators.repair import UNREADABLE, Repairer, is_json
+from wireshift.translators.stencil import Repeat, Stencil, trace, unquote
 
 if TYPE_CHECKING:
     from wireshift.schemas.records import Summary
 
 DEFAULT_OPTIONS = Options()
 _DONE = b"[DONE]"
-_UNREADABLE = (ValueError, RecursionError)
 _is_padding = re.compile(rb'\s*(?:\[DONE\]|\{\s*"type"\s*:\s*"(?:ping|keepalive)".*)?\s*', re.DOTALL).fullmatch
+_MISSES_TO_LOOSEN = 2  # stencils that not even the next event fitted
 
 
 class Translation:
     """Bad input never raises: it ends the outputs with their error frames, and adds to `problems`."""
-
-    _joiner: SurrogateJoiner | None = None
-    _late = False
 
     def __init__(
         self,
@@ -42,12 +37,13 @@ class Translation:
         options: Options = DEFAULT_OPTIONS,
         key: str | bytes | None = None,
         created: float | None = None,
+        returns_frames: bool = False,
     ) -> None:
+        """With `returns_frames`, `feed` and `close` return the first output's frames rather than leave them in it."""
         self.source = source
-        self.key = key
         self.size = 0
-        self._ledger = ledger = Ledger()
-        self.problems: list[Problem] = ledger.problems
+        self._ledger = Ledger()
+        self.problems: list[Problem] = self._ledger.problems
         self.outputs: list[Output] = []
         self._own: Passthrough | None = None
         encoders: list[Encoder] = []
@@ -59,50 +55,79 @@ class Translation:
             else:
                 encoders.append(output)
         sink = encoders[0] if len(encoders) == 1 else Fanout(encoders)
-        self._decoder = parts_of(source).decoder(sink, options, key, created)
+        self._decoder = PROTOCOL_PARTS[source].decoder(sink, options, key, created)
         self._limits = options.limits
-        self._framer = Framer(options.limits.event_bytes)
-        self._ordinary_bytes = 0  # an event up to this size needs no second look; none is ordinary at first
+        self._framer: Framer | None = None  # made only once a chunk is not exactly one event
+        self._between_events = True
+        self._repairer: Repairer | None = None
+        self._ordinary_bytes = 0  # an event up to this size needs no checks; none is ordinary at first
+        self._stencil: Stencil | None = None
+        self._traced_at = self._misses = 0
+        self._response_bytes = options.limits.response_bytes
+        self._returned = self.outputs[0].frames if returns_frames else None
 
-    def feed(self, chunk: bytes) -> None:
-        self.size += len(chunk)
-        if self.size > self._limits.response_bytes:
-            return self._overflow(chunk)
-        decoder = self._decoder
-        for data, frame in self._framer.feed(chunk):
-            if not data or len(frame) > self._ordinary_bytes or data == _DONE:
-                self._read_with_care(data, frame)
-                continue
-            self._ledger.event += 1
+    def feed(self, chunk: bytes, framed: bool = False) -> bytes:
+        """Takes bytes cut anywhere; `framed` is for the events that this finds in them.
+
+        Every event comes through here, so the stencil is applied in line: a call would cost a fifth of the whole.
+        """
+        size = len(chunk)
+        if not framed:
+            self.size += size
+            if self.size > self._response_bytes:
+                return self._overflow(chunk)
+        stencil = self._stencil
+        if not (self._between_events or framed):
+            self._split(chunk)
+        elif stencil is None or size > self._ordinary_bytes:
+            self._read(chunk, framed)
+        else:
+            prefix, start, match, keep, send = stencil
             try:
-                decoder.read_event(data)
-            except _UNREADABLE as error:
-                self._recover(data, error)
-            if self._own:
-                self._pass_on(self._own, frame)
-            if decoder.ended:
-                self._ordinary_bytes = 0
-        return None
+                text = unquote(found[1]) if chunk.startswith(prefix) and (found := match(chunk, start)) else None
+            except ValueError:
+                text = None
+            if text is None:
+                self._read(chunk, framed)
+            else:
+                self._ledger.event += 1
+                keep(text)
+                send(text)
+                if self._own is not None:
+                    self._own.out.append(chunk)
+        frames = self._returned
+        if not frames or framed:
+            return b""
+        if len(frames) == 1:
+            return frames.pop()
+        return self._take()
 
     def close(
         self,
         code: Code = "stream_truncated",
         message: str = "the stream ended before its answer did",
         outcome: Outcome = "truncated",
-    ) -> None:
+    ) -> bytes:
         """The input is over: gives the true ending if one was seen, else the failure that the arguments describe."""
-        last = self._framer.close()
-        whole = last is None or self._read_last(*last)
-        if self._joiner and not self._decoder.ended:
-            self._read_repaired(self._joiner, self._joiner.flush())
-        if whole and self.finished:
-            self._decoder.close()
-        self.fail(code, message, outcome)
+        decoder = self._decoder
+        if decoder.ended and self._between_events:
+            return self._take() if self._returned else b""
+        last = self._framer and self._framer.close()
+        whole = not last or self._read_last(last)
+        if self._repairer:
+            self._repairer.flush()
+        if not decoder.ended:
+            if whole and decoder.raw_finish is not None:
+                decoder.close()
+            else:
+                decoder.fail(Failure(code, message), outcome)
+        self._end()
+        return self._take()
 
     def fail(self, code: Code, message: str, outcome: Outcome = "error") -> None:
         """Ends each target that is still open with its error frame."""
         self._decoder.fail(Failure(code, message), outcome)
-        self._end_own()
+        self._end()
 
     @property
     def ended(self) -> bool:
@@ -121,112 +146,109 @@ class Translation:
     def summary(self, **fields: Any) -> "Summary":
         from wireshift.translators.summary import summarise  # pydantic is slow to load
 
-        return summarise(self._decoder, self.key, self.outputs, self.problems, fields)
+        return summarise(self._decoder, self.outputs, self.problems, fields)
 
     def _output(self, target: WireProtocol, options: Options) -> Encoder | Passthrough:
-        encoder = parts_of(target).encoder
+        encoder = PROTOCOL_PARTS[target].encoder
         if target == self.source:
-            return Passthrough(target, options, self._ledger, encoder)
+            return Passthrough(target, options, self._ledger, encoder=encoder)
         return encoder(target, options, self._ledger)
 
-    def _read_with_care(self, data: bytes, frame: bytes) -> None:
-        decoder, limits = self._decoder, self._limits
+    def _take(self) -> bytes:
+        frames = self._returned or []
+        output = b"".join(frames)
+        frames.clear()
+        return output
+
+    def _split(self, chunk: bytes) -> None:
+        framer = self._framer = self._framer or Framer(self._limits.event_bytes, begun=self.size > len(chunk))
+        for event in framer.feed(chunk):
+            self.feed(event, True)
+        self._between_events = framer.between_events
+
+    def _read(self, event: bytes, framed: bool) -> None:
+        data = plain_data(event)
+        if not data:
+            if not framed:
+                return self._split(event)
+            data, event = read_frame(event)
+        if (len(event) > self._ordinary_bytes or not data) and not self._admit(data, event):
+            return None
+        decoder = self._decoder
+        self._ledger.event += 1
+        try:
+            repeat = decoder.read_event(data)
+            self._stencil = repeat and self._trace(event, repeat)
+        except UNREADABLE as error:
+            self._recover(data, error)
+        if self._own is not None:
+            self._own.pass_on(event, decoder.failure)
         if decoder.ended:
-            return self._read_late(data)
-        if len(frame) > limits.event_bytes:
-            return self.fail("limit_exceeded", f"an event is larger than {limits.event_bytes} bytes")
-        if data and not data.isspace():
-            self._ledger.event += 1
-            if len(data) > 2 * limits.json_depth and nests_deeper(data, limits.json_depth):
-                return self.fail("limit_exceeded", f"an event nests deeper than {limits.json_depth} levels")
-            decoder.first_event = decoder.first_event or data
-            self._decode(data)
-            waiting = self._joiner and self._joiner.waiting
-            self._ordinary_bytes = 0 if decoder.ended or waiting else min(2 * limits.json_depth, limits.event_bytes)
-        if self._own:
-            self._pass_on(self._own, frame)
+            self._end()
         return None
 
-    def _decode(self, data: bytes) -> None:
-        if data == _DONE or (self._joiner and self._joiner.waiting):
-            return self._repair(data)
-        try:
-            return self._decoder.read_event(data)
-        except _UNREADABLE as error:
-            return self._recover(data, error)
-
-    def _recover(self, data: bytes, error: Exception) -> None:
-        if isinstance(error, msgspec.ValidationError) and data.lstrip().startswith(b"{") and _is_json(data):
-            self._refuse_shape(error)
+    def _admit(self, data: bytes, event: bytes) -> bool:
+        """Whether an event is one for the decoder. Deals with it if not."""
+        decoder, limits = self._decoder, self._limits
+        if decoder.ended:
+            self._read_late(data)
+        elif len(event) > limits.event_bytes:
+            self.fail("limit_exceeded", f"an event is larger than {limits.event_bytes} bytes")
+        elif len(data) > 2 * limits.json_depth and nests_deeper(data, limits.json_depth):
+            self.fail("limit_exceeded", f"an event nests deeper than {limits.json_depth} levels")
+        elif not data or (self._repairer and self._repairer.waiting):
+            self._read_aside(data, event)
         else:
-            self._repair(data)
+            if not self._ordinary_bytes:
+                self._ordinary_bytes = min(2 * limits.json_depth, limits.event_bytes)
+                decoder.first_event = decoder.first_event or data
+            return True
+        return False
 
-    def _repair(self, data: bytes) -> None:
-        """Reads what the strict parser cannot: `[DONE]`, and events with half of a surrogate pair."""
-        if data.strip() == _DONE:
-            if self._joiner:
-                self._read_repaired(self._joiner, self._joiner.flush())
-            return self._decoder.read_done()
-        self._joiner = joiner = self._joiner or SurrogateJoiner()
-        try:
-            events = joiner.feed(data)
-        except _UNREADABLE as error:
-            return self._malformed(error)
-        if joiner.waiting:
-            self._ordinary_bytes = 0
-        return self._read_repaired(joiner, events)
-
-    def _read_repaired(self, joiner: SurrogateJoiner, events: list[bytes]) -> None:
-        if joiner.replaced:
-            self._decoder.sink.warn("malformed_event", "text", "half of a surrogate pair was replaced by U+FFFD")
-        for data in events:
-            try:
-                if not self._decoder.ended:
-                    self._decoder.read_event(data)
-            except msgspec.ValidationError as error:
-                self._refuse_shape(error)
-            except _UNREADABLE as error:
-                self._malformed(error)
-
-    def _malformed(self, error: Exception) -> None:
-        cause = "is not UTF-8" if isinstance(error, UnicodeError) else f"is not a JSON object: {error}"
-        self._decoder.fail(Failure("malformed_event", f"an event {cause}"))
-
-    def _refuse_shape(self, error: Exception) -> None:
-        """Sound JSON of an unexpected shape cannot be converted, but its own protocol may know better."""
-        failure = shape_failure(error)
+    def _read_aside(self, data: bytes, event: bytes) -> None:
+        if data:
+            self._ledger.event += 1
+            self._recover(data, None)
         if self._own:
-            self._decoder.sink.fail(failure)
-        else:
-            self._decoder.fail(failure)
+            self._own.pass_on(event, self._decoder.failure)
+        if self._decoder.ended:
+            self._end()
 
-    def _pass_on(self, own: Passthrough, frame: bytes) -> None:
-        decoder = self._decoder
-        if not frame.isascii():
-            try:
-                frame.decode()
-            except UnicodeDecodeError:  # in a field that the decoder skipped
-                return own.fail(Failure("malformed_event", "an event is not UTF-8"))
-        if not decoder.ended:
-            own.write(frame)
-            return None
-        if not decoder.failure or decoder.failure.code != "malformed_event":
-            own.write(frame)
-            own.last_frame = frame
-        return self._end_own()
+    def _recover(self, data: bytes, error: Exception | None) -> None:
+        self._stencil = None
+        if data.strip() == _DONE:
+            if self._repairer:
+                self._repairer.flush()
+            self._decoder.read_done()
+        elif not data.isspace():
+            repairer = self._repairer = self._repairer or Repairer(self._decoder, self._own is not None)
+            if error:
+                repairer.recover(data, error)
+            else:
+                repairer.read(data)
+            if repairer.waiting:
+                self._ordinary_bytes = 0
 
-    def _end_own(self) -> None:
-        self._ordinary_bytes = 0
-        if self._own and self._decoder.failure:
-            self._own.fail(self._decoder.failure)
-        elif self._own:
-            self._own.end()
+    def _trace(self, event: bytes, repeat: Repeat) -> Stencil | None:
+        position = self._ledger.event
+        if position == self._traced_at + 1:
+            self._misses += 1
+        if self._misses > 4 * _MISSES_TO_LOOSEN + position // 16 or len(event) > self._ordinary_bytes:
+            return None  # this source's events are not alike, so tracing them is waste
+        self._traced_at = position
+        return trace(event, repeat, self._misses > _MISSES_TO_LOOSEN + position // 64)
 
-    def _read_last(self, data: bytes, frame: bytes) -> bool:
+    def _end(self) -> None:
+        self._ordinary_bytes, self._stencil = 0, None
+        if self._own is not None:
+            self._own.close(self._decoder.failure)
+
+    def _read_last(self, event: bytes) -> bool:
         """Reads what lacks its blank line. False where it is part of an event that may have held content."""
         decoder = self._decoder
-        if decoder.ended or data.strip() == _DONE or _is_json(data):
-            self._read_with_care(data, frame)
+        data, _ = read_frame(event)
+        if decoder.ended or data.strip() == _DONE or is_json(data):
+            self._read(event, framed=True)
         elif not _DONE.startswith(data):
             if not (self.finished and decoder.finish_is_final):
                 return False
@@ -234,29 +256,15 @@ class Translation:
         return True
 
     def _read_late(self, data: bytes) -> None:
-        if not self._late and not self._decoder.failure and not _is_padding(data):
-            self._late = True
+        reported = self._decoder.failure or (self.problems and self.problems[-1].code == "late_record")
+        if not reported and not _is_padding(data):
             self._ledger.add("loss", "late_record", "content came after the response had ended", None, None)
 
-    def _overflow(self, chunk: bytes) -> None:
+    def _overflow(self, chunk: bytes) -> bytes:
         """Reads up to the limit first, so that the output does not depend on where the input was cut."""
-        size, limit = self.size, self._limits.response_bytes
+        size, limit = self.size, self._response_bytes
         self.size -= len(chunk)
-        if self.size < limit:
-            Translation.feed(self, chunk[: limit - self.size])
+        output = self.feed(chunk[: limit - self.size]) if self.size < limit else b""
         self.size = size
         self.fail("limit_exceeded", f"the response is larger than {limit} bytes")
-
-
-def shape_failure(error: Exception) -> Failure:
-    cause, _, path = str(error).partition(" - at `$")
-    field = path.strip(".`") or None
-    return Failure("malformed_event", f"a value has the wrong shape: {cause}", field)
-
-
-def _is_json(data: bytes) -> bool:
-    try:
-        json.loads(data.decode())
-    except _UNREADABLE:
-        return False
-    return True
+        return output + self._take()

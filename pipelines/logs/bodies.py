@@ -16,7 +16,7 @@ from wireshift.schemas.events import Failure
 from wireshift.schemas.logs import EMBEDDING_PROVIDER, ReadOptions
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, Json, WireProtocol
 from wireshift.translators.recognise import recognise_response
-from wireshift.translators.registry import parts_of
+from wireshift.translators.registry import PROTOCOL_PARTS
 
 _starts_sse = re.compile(r"\ufeff?\s*(?:(?:data|event):|(?:id|retry)?:.*\n)").match
 _starts_json = re.compile(r"\ufeff?\s*(?=[\[{])").match
@@ -72,7 +72,7 @@ def request_in(value: Any, options: ReadOptions, hint: str | None = None) -> Bod
 
 def failure(protocol: str, message: str, code: str | None = None, status: int | None = None) -> Body:
     """The provider's error body for a failure that the log tells of in its own words."""
-    writer = parts_of(cast(WireProtocol, protocol)).response_writer
+    writer = PROTOCOL_PARTS[cast(WireProtocol, protocol)].response_writer
     body = writer.error_body(Failure("provider_error", redact(message), status=status, provider_code=code))
     return Body(protocol, body, "response")
 

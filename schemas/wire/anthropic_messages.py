@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import field
+
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.wire.common import Count, Shape, TokenDetails
 
@@ -9,8 +11,8 @@ from wireshift.schemas.wire.common import Count, Shape, TokenDetails
 class Usage(Shape):
     input_tokens: Count | None = None
     output_tokens: Count | None = None
-    cache_read_input_tokens: Count | None = None
-    cache_creation_input_tokens: Count | None = None
+    cache_read: Count | None = field(default=None, name="cache_read_input_tokens")
+    cache_write: Count | None = field(default=None, name="cache_creation_input_tokens")
     output_tokens_details: TokenDetails | None = None
 
 
@@ -50,3 +52,7 @@ class Citation(Shape):
     title: str | None = None
     cited_text: str | None = None
     encrypted_index: str | None = None
+
+
+class Cited(Shape):
+    citations: list[Citation]

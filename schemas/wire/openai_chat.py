@@ -94,3 +94,20 @@ class ReasoningDetail(Shape):
     data: str | None = None
     format: str | None = None
     id: str | None = None
+
+
+# msgspec keeps its plan for reading a Struct but not a list, so a delta's lists are read through these.
+
+
+class Lists(Shape):
+    tool_calls: list[ToolCall] | None = None
+    annotations: list[Annotation] | None = None
+
+
+class Parts(Shape):
+    content: list[ContentPart]
+
+
+class Details(Shape):
+    reasoning_details: list[ReasoningDetail] | None = None
+    thinking_blocks: list[ReasoningDetail] | None = None

@@ -2,16 +2,16 @@
 
 import msgspec
 
-from wireshift.schemas.events import Failure, Sink, Usage
-from wireshift.schemas.options import Options
+from wireshift.schemas.events import Failure, Usage
 from wireshift.schemas.protocols import ANTHROPIC, Json
 from wireshift.schemas.wire import anthropic_messages as wire
 from wireshift.schemas.wire.common import KEEP_ALIVES
 from wireshift.translators.anthropic_messages.citations import WEB_CITATION, read_citation
-from wireshift.translators.anthropic_messages.usage import read_usage, update_usage
+from wireshift.translators.anthropic_messages.usage import read_usage, updated_usage
 from wireshift.translators.calls import Draft
 from wireshift.translators.decoder import Decoder, text_at
 from wireshift.translators.signatures import unmark
+from wireshift.translators.stencil import Repeat, skip
 
 _parse = msgspec.json.Decoder(wire.Event, strict=False).decode
 
@@ -21,22 +21,20 @@ _BLOCK_KEYS = {
     "redacted_thinking": frozenset({"type", "data"}),
     "tool_use": frozenset({"type", "id", "name", "input", "caller"}),
 }
+_EMPTY_TEXT = {"type": "text", "text": ""}
 _DELTA_KEYS = frozenset({"type", "text", "thinking", "partial_json", "signature", "citation"})
 _PROVIDER_BLOCKS = ("server_tool_use", "mcp_tool_use", "mcp_tool_listing", "container_upload", "compaction", "fallback")
 
 
-class _Block:
+class _Block(msgspec.Struct, gc=False):
     """An open content block, and what waits for its end."""
 
-    __slots__ = ("citations", "draft", "input", "signature", "skipped", "text_start")
-
-    def __init__(self, text_start: int) -> None:
-        self.text_start = text_start
-        self.skipped = False
-        self.citations: list[wire.Citation] = []
-        self.signature = ""
-        self.draft: Draft | None = None
-        self.input: object = None
+    texts: list[str] = []
+    skipped: bool = False
+    citations: list[wire.Citation] = []
+    signature: str = ""
+    draft: Draft | None = None
+    input: object = None
 
 
 class AnthropicDecoder(Decoder):
@@ -45,18 +43,15 @@ class AnthropicDecoder(Decoder):
     finish_field = "stop_reason"
 
     _usage: wire.Usage | None = None
+    _blocks: dict[int, _Block] = {}
+    _length: int = 0
 
-    def __init__(self, sink: Sink, options: Options, key: str | bytes | None, created: float | None) -> None:
-        super().__init__(sink, options, key, created)
-        self._blocks: dict[int, _Block] = {}
-        self._length = 0
-
-    def read_event(self, data: bytes) -> None:
+    def read_event(self, data: bytes) -> Repeat | None:
         event = _parse(data)
         kind = event.type
         if kind == "content_block_delta" and event.delta:
-            self._read_delta(self._blocks.get(event.index) or self._assume_block(event.index), event.delta)
-        elif kind == "content_block_start" and event.content_block:
+            return self._read_delta(self._blocks.get(event.index) or self._assume_block(event.index), event.delta)
+        if kind == "content_block_start" and event.content_block:
             if event.index in self._blocks:
                 self._close_block(self._blocks.pop(event.index))
             self._blocks[event.index] = self._open_block(event.content_block)
@@ -75,6 +70,7 @@ class AnthropicDecoder(Decoder):
             self._provider_error(event.error or event.message)
         elif kind not in KEEP_ALIVES:
             self._unknown(f"event.{kind}", f"the event {kind!r}")
+        return None
 
     def read_response(self, body: Json) -> None:
         message = msgspec.convert(body, wire.Message, strict=False)
@@ -106,31 +102,33 @@ class AnthropicDecoder(Decoder):
                 self.sink.note("stop_details.category", "the category of a refusal")
         if message.container:
             self.sink.note("container", "the container in which the provider ran code")
-        if usage and self._usage:
-            update_usage(self._usage, usage)
-        elif usage:
-            self._usage = usage
+        if usage:
+            self._usage = updated_usage(self._usage, usage) if self._usage else usage
 
     def _assume_block(self, index: int) -> _Block:
         """For deltas whose block was never started."""
-        self._answer()
-        self._blocks[index] = block = _Block(self._length)
+        self._start()
+        self._blocks[index] = block = _Block()
         return block
 
     def _open_block(self, content: Json) -> _Block:
-        if not self.answering:
-            self._answer()
-        block = _Block(self._length)
+        if self.head is None:
+            self._start()
+        block = _Block()
+        if content == _EMPTY_TEXT:
+            return block
         kind = text_at(content, "type")
         if kind == "text":
-            if citations := content.get("citations"):
-                block.citations = msgspec.convert(citations, list[wire.Citation])
+            if content.get("citations"):
+                block.citations = msgspec.convert(content, wire.Cited).citations
             if text := text_at(content, "text"):
-                self._length += len(text)
+                self.answering = True
+                block.texts.append(text)
                 self.sink.text(text)
         elif kind == "thinking":
             block.signature = text_at(content, "signature")
             if text := text_at(content, "thinking"):
+                self.answering = True
                 self.sink.reasoning(text)
         elif kind == "redacted_thinking":
             self._sign(unmark(text_at(content, "data"), "anthropic-redacted"))
@@ -158,31 +156,36 @@ class AnthropicDecoder(Decoder):
         else:
             self._unknown(f"content.{kind}", f"the block {kind!r}")
 
-    def _read_delta(self, block: _Block, delta: Json) -> None:
-        if block.skipped:
-            return
+    def _read_delta(self, block: _Block, delta: Json) -> Repeat | None:
         kind = delta.get("type")
+        if block.skipped:
+            return (b'"partial_json"', skip, skip) if kind == "input_json_delta" else None
+        if len(delta) > 2:
+            self._note_unknown_keys(delta, _DELTA_KEYS, "delta")
         if kind == "text_delta":
             if text := text_at(delta, "text"):
-                self._length += len(text)
+                self.answering = True
+                block.texts.append(text)
                 self.sink.text(text)
+                return b'"text"', block.texts.append, self.sink.text
         elif kind == "input_json_delta":
             if fragment := text_at(delta, "partial_json"):
                 calls = self.calls or self._calls()
                 block.draft = block.draft or calls.open()
                 calls.extend(block.draft, fragment)
+                return calls.repeat(block.draft, b'"partial_json"')
         elif kind == "thinking_delta":
             if text := text_at(delta, "thinking"):
+                self.answering = True
                 self.sink.reasoning(text)
+                return b'"thinking"', skip, self.sink.reasoning
         elif kind == "signature_delta":
             block.signature = text_at(delta, "signature")
         elif kind == "citations_delta":
             block.citations.append(msgspec.convert(delta.get("citation"), wire.Citation))
         else:
             self._unknown(f"delta.{kind}", f"the delta {kind!r}")
-            return
-        if len(delta) > 2:
-            self._note_unknown_keys(delta, _DELTA_KEYS, "delta")
+        return None
 
     def _close_block(self, block: _Block) -> None:
         if block.draft:
@@ -190,9 +193,11 @@ class AnthropicDecoder(Decoder):
                 self._calls().extend(block.draft, msgspec.json.encode(block.input).decode())
             self._calls().end(block.draft)
         elif not block.skipped:
+            start = self._length
+            self._length += len("".join(block.texts))
             for cited in block.citations:
                 if cited.type == WEB_CITATION and cited.url:
-                    self.sink.citation(read_citation(cited, block.text_start, self._length))
+                    self.sink.citation(read_citation(cited, start, self._length))
                 else:
                     self.sink.note(f"citations.{cited.type}", "citations of documents")
             if block.signature:

@@ -3,7 +3,6 @@
 import re
 from collections import deque
 from collections.abc import Callable
-from functools import partial
 from typing import Literal
 
 from orjson import dumps
@@ -16,9 +15,8 @@ from wireshift.translators.encoder import StreamEncoder
 
 _MESSAGE_START = b'event: message_start\ndata: {"type":"message_start","message":%b}\n\n'
 _START = b'event: content_block_start\ndata: {"type":"content_block_start","index":%d,"content_block":%b}\n\n'
-_DELTA = (
-    b'event: content_block_delta\ndata: {"type":"content_block_delta","index":%d,"delta":{"type":"%b","%b":%b}}\n\n'
-)
+_DELTA = b'event: content_block_delta\ndata: {"type":"content_block_delta","index":%d,"delta":{"type":"%b","%b":'
+_WHOLE_DELTA = _DELTA + b"%b}}\n\n"
 _STOP = b'event: content_block_stop\ndata: {"type":"content_block_stop","index":%d}\n\n'
 _ENDING = b'event: message_delta\ndata: %b\n\nevent: message_stop\ndata: {"type":"message_stop"}\n\n'
 _TEXT_BLOCK = b'{"type":"text","text":""}'
@@ -31,73 +29,73 @@ _Kind = Literal["text", "cited text", "thinking", "call", None]
 class AnthropicEncoder(StreamEncoder):
     RAISES = re.compile(rb"(?:^|[\r\n])event: ?error[\r\n]")
 
-    _index = -1
-    _text_start = 0
+    _open: _Kind = None
+    _index: int = -1
+    _around: tuple[bytes, ...] = ()  # what stands before and after the text in a delta of the open block
+    _length: int = 0
+    _text_start: int = 0
     _call: Call | None = None
     _arguments: Literal["awaited", "flowing", "withheld"] = "awaited"
-    _waiting: deque[Callable[[], None]] | None = None
+    _waiting: deque[tuple[Callable[..., None], tuple[object, ...]]] | None = None
+    _early: dict[int, list[str]] = {}  # by call: the arguments that came while it waited
 
     def start(self, head: Head) -> None:
         self.head = head
-        self._open: _Kind = None
-        self._length = 0
-        self._delta = b""  # the open block's delta event, with a slot for its text
-        self._early: dict[int, list[str]] = {}  # by call: the arguments that came while it waited
         message = response.message(head.id, self.model, [], _NOT_STOPPED, write_usage(head.usage))
-        self.write(_MESSAGE_START % dumps(message))
+        self.out.append(_MESSAGE_START % dumps(message))
 
     def text(self, text: str) -> None:
         if self._open != "text":
             if self._call:
-                return self._wait(self.text, text)
+                return self._wait(AnthropicEncoder.text, text)
             self._begin_text()
         self._length += len(text)
-        self.write(self._delta % dumps(text))
+        self.out.append(dumps(text).join(self._around))
         return None
 
     def reasoning(self, text: str) -> None:
         if self._open != "thinking":
             if self._call:
-                return self._wait(self.reasoning, text)
-            self._begin("thinking", _THINKING_BLOCK, b"thinking_delta", b"thinking")
-        self.write(self._delta % dumps(text))
+                return self._wait(AnthropicEncoder.reasoning, text)
+            self._begin("thinking", _THINKING_BLOCK, (b"thinking_delta", b"thinking"))
+        self.out.append(dumps(text).join(self._around))
         return None
 
     def signature(self, signature: Signature) -> None:
         if self._call:
-            return self._wait(self.signature, signature)
+            return self._wait(AnthropicEncoder.signature, signature)
         if signature.issuer == "anthropic-redacted":
             self._begin("thinking", dumps(response.redacted_thinking(signature)))
         else:
             if self._open != "thinking":
                 self._begin("thinking", _THINKING_BLOCK)
             value = dumps(response.thinking_signature(signature))
-            self.write(_DELTA % (self._index, b"signature_delta", b"signature", value))
+            self.out.append(_WHOLE_DELTA % (self._index, b"signature_delta", b"signature", value))
         return self._stop()
 
     def citation(self, citation: Citation) -> None:
         if self._call:
-            return self._wait(self.citation, citation)
+            return self._wait(AnthropicEncoder.citation, citation)
         if self._open not in ("text", "cited text"):
             self._begin_text()
         if self._length > self._text_start:
             self._open = "cited text"  # further text is not what this cites, so it gets a block of its own
         cited = dumps(write_citation(citation, self._text_start, self._length))
-        self.write(_DELTA % (self._index, b"citations_delta", b"citation", cited))
+        self.out.append(_WHOLE_DELTA % (self._index, b"citations_delta", b"citation", cited))
         return None
 
     def part_end(self) -> None:
         if self._call:
-            self._wait(self.part_end)
+            self._wait(AnthropicEncoder.part_end)
         else:
             self._stop()
 
     def call_start(self, call: Call) -> None:
         if self._call:
-            return self._wait(self.call_start, call)
+            return self._wait(AnthropicEncoder.call_start, call)
         if call.signature:
             self.signature(call.signature)
-        self._begin("call", dumps(response.tool_use(call, {})), b"input_json_delta", b"partial_json")
+        self._begin("call", dumps(response.tool_use(call, {})), (b"input_json_delta", b"partial_json"))
         self._call, self._arguments = call, "awaited"
         if early := self._early.pop(call.index, None):
             self.call_arguments(call, "".join(early))
@@ -109,7 +107,7 @@ class AnthropicEncoder(StreamEncoder):
         if call is not self._call:
             self._early.setdefault(call.index, []).append(fragment)
         elif self._arguments == "flowing":
-            self.write(self._delta % dumps(fragment))
+            self.out.append(dumps(fragment).join(self._around))
         elif self._arguments == "awaited" and (fragment := fragment.lstrip()):
             # The SDK would raise on text that cannot begin an object, before our error frame could say why.
             self._arguments = "flowing" if fragment.startswith("{") else "withheld"
@@ -120,20 +118,17 @@ class AnthropicEncoder(StreamEncoder):
         if call is self._call:
             self._end_call(call)
             while self._waiting and not self._call:
-                self._waiting.popleft()()
+                method, arguments = self._waiting.popleft()
+                method(self, *arguments)
 
     @staticmethod
     def error_frame(failure: Failure, position: int) -> bytes:
         return b"event: error\ndata: %b\n\n" % dumps(response.AnthropicWriter.error_body(failure))
 
-    def end(self) -> None:
-        super().end()
-        self._waiting = None
-
     def _write_ending(self, finish: Finish, reason: str) -> None:
         self._stop()
         event = {"type": "message_delta", "delta": response.stop(finish, reason), "usage": write_usage(finish.usage)}
-        self.write(_ENDING % dumps(event | finish.extras if finish.extras else event))
+        self.out.append(_ENDING % dumps(event | finish.extras if finish.extras else event))
 
     def _end_call(self, call: Call) -> None:
         self._call = None
@@ -142,20 +137,21 @@ class AnthropicEncoder(StreamEncoder):
 
     def _wait(self, method: Callable[..., None], *arguments: object) -> None:
         self._waiting = self._waiting or deque()
-        self._waiting.append(partial(method, *arguments))
+        self._waiting.append((method, arguments))
 
     def _begin_text(self) -> None:
-        self._begin("text", _TEXT_BLOCK, b"text_delta", b"text")
+        self._begin("text", _TEXT_BLOCK, (b"text_delta", b"text"))
         self._text_start = self._length
 
-    def _begin(self, kind: _Kind, block: bytes, delta_type: bytes = b"", delta_key: bytes = b"") -> None:
-        self._stop()
+    def _begin(self, kind: _Kind, block: bytes, delta: tuple[bytes, bytes] = (b"", b"")) -> None:
+        if self._open:
+            self._stop()
         self._open = kind
         self._index += 1
-        self._delta = _DELTA % (self._index, delta_type, delta_key, b"%b")
-        self.write(_START % (self._index, block))
+        self._around = _DELTA % (self._index, *delta), b"}}\n\n"
+        self.out.append(_START % (self._index, block))
 
     def _stop(self) -> None:
         if self._open:
             self._open = None
-            self.write(_STOP % self._index)
+            self.out.append(_STOP % self._index)

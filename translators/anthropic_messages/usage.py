@@ -6,15 +6,19 @@ from wireshift.schemas.wire import anthropic_messages as wire
 from wireshift.schemas.wire.common import NO_DETAILS
 
 
-def update_usage(known: wire.Usage, later: wire.Usage) -> None:
+def updated_usage(known: wire.Usage, later: wire.Usage) -> wire.Usage:
     """Counts are running totals: a later one replaces an earlier one, field by field."""
-    for field in wire.Usage.__struct_fields__:
-        if (value := getattr(later, field)) is not None:
-            setattr(known, field, value)
+    return wire.Usage(
+        known.input_tokens if later.input_tokens is None else later.input_tokens,
+        known.output_tokens if later.output_tokens is None else later.output_tokens,
+        known.cache_read if later.cache_read is None else later.cache_read,
+        known.cache_write if later.cache_write is None else later.cache_write,
+        later.output_tokens_details or known.output_tokens_details,
+    )
 
 
 def read_usage(usage: wire.Usage) -> Usage:
-    fresh, read, written = usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens
+    fresh, read, written = usage.input_tokens, usage.cache_read, usage.cache_write
     total = None if fresh is None and not read and not written else (fresh or 0) + (read or 0) + (written or 0)
     return Usage(total, usage.output_tokens, read, written, (usage.output_tokens_details or NO_DETAILS).thinking_tokens)
 

@@ -1,12 +1,10 @@
 """Gemini chunks and responses to canonical events."""
 
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import msgspec
 
-from wireshift.schemas.events import FinishClass, Signature, Sink, Usage
-from wireshift.schemas.options import Options
+from wireshift.schemas.events import FinishClass, Signature, Usage
 from wireshift.schemas.protocols import GEMINI, Json
 from wireshift.schemas.wire import gemini as wire
 from wireshift.translators.calls import Draft, arguments_text
@@ -18,6 +16,7 @@ from wireshift.translators.signatures import from_gemini
 
 _parse = msgspec.json.Decoder(wire.Chunk, strict=False).decode
 
+_NOTHING_KNOWN = wire.Chunk()
 _CARRIED_KEYS = frozenset({"text", "thought", "thoughtSignature", "functionCall"})
 _MEDIA_KEYS = ("inlineData", "fileData")
 _NO_REASON = ("FINISH_REASON_UNSPECIFIED", "BLOCKED_REASON_UNSPECIFIED", "BLOCK_REASON_UNSPECIFIED")
@@ -30,19 +29,17 @@ class GeminiDecoder(Decoder):
     finish_is_final = False
 
     _usage: wire.Usage | None = None
-    _prompt_blocked = False
+    _prompt_blocked: bool = False
     _streamed_call: tuple[Draft, PartialArguments] | None = None
     _last_signature: Signature | None = None  # of an empty part: it waits, so as not to part text from its citations
-
-    def __init__(self, sink: Sink, options: Options, key: str | bytes | None, created: float | None) -> None:
-        super().__init__(sink, options, key, created)
-        self._texts: list[str] = []
-        self._groundings: list[wire.Grounding] = []
-        self._part_starts: dict[int, int] = {}
+    _texts: list[str] = []
+    _groundings: list[wire.Grounding] = []
+    _part_starts: dict[int, int] = {}
 
     def read_event(self, data: bytes) -> None:
         chunk = _parse(data)
-        if not self._read_chunk(chunk) and msgspec.json.decode(data):
+        self._read_chunk(chunk)
+        if chunk.candidates is None and chunk == _NOTHING_KNOWN and msgspec.json.decode(data):
             self._unknown("candidates", "an event that is no Gemini chunk")
 
     def read_response(self, body: Json) -> None:
@@ -57,30 +54,38 @@ class GeminiDecoder(Decoder):
     def usage(self) -> Usage | None:
         return read_usage(self._usage) if self._usage else None
 
-    def _read_chunk(self, chunk: wire.Chunk) -> bool:
-        """Whether the chunk held anything known."""
+    def _read_chunk(self, chunk: wire.Chunk) -> None:
         usage = chunk.usage_metadata
         if usage and (usage.total_token_count or usage.prompt_token_count or usage.candidates_token_count):
             self._usage = usage
-        if self.head is None or self.model is None:
-            self._identify(chunk.response_id, chunk.model_version, _seconds(chunk.create_time))
+        if self.head is None:
+            self._identify(
+                chunk.response_id, chunk.model_version, _seconds(chunk.create_time) if chunk.create_time else None
+            )
             if chunk.candidates:
                 self._start(Usage(usage.prompt_token_count, 0, usage.cached_content_token_count) if usage else None)
-        for position, candidate in enumerate(chunk.candidates or ()):
-            if candidate.index or (position and candidate.index is None):
+        elif self.model is None and chunk.model_version:
+            self._identify(chunk.response_id, chunk.model_version)
+        first = True
+        for candidate in chunk.candidates or ():
+            if candidate.index or not (first or candidate.index == 0):
                 self.sink.block("unsupported_content", "candidates[1]", "a second candidate")
-                continue
-            if candidate.content and candidate.content.parts:
-                for part in candidate.content.parts:
-                    self._read_part(part)
-            self._read_candidate_rest(candidate)
+            else:
+                self._read_candidate(candidate)
+            first = False
         if chunk.prompt_feedback:
             self._read_feedback(chunk.prompt_feedback)
         if chunk.error:
             self._provider_error(chunk.error)
-        return chunk.candidates is not None or any(msgspec.structs.astuple(chunk))
 
-    def _read_candidate_rest(self, candidate: wire.Candidate) -> None:
+    def _read_candidate(self, candidate: wire.Candidate) -> None:
+        if candidate.content and candidate.content.parts:
+            for part in candidate.content.parts:
+                text = part.get("text")
+                if len(part) > 1 or type(text) is not str:
+                    self._read_part(part)
+                elif text:
+                    self._read_text(text)
         if candidate.finish_reason and candidate.finish_reason not in _NO_REASON:
             self.raw_finish, self.finish_detail = candidate.finish_reason, candidate.finish_message
         if candidate.safety_ratings:
@@ -108,9 +113,6 @@ class GeminiDecoder(Decoder):
 
     def _read_part(self, part: Json) -> None:
         text = text_at(part, "text")
-        if len(part) == 1 and text:
-            self._read_text(text)
-            return
         signature = text_at(part, "thoughtSignature")
         if not _CARRIED_KEYS.issuperset(part):
             self._read_uncarried(part)
@@ -192,9 +194,9 @@ class GeminiDecoder(Decoder):
         return "content_filter" if self._prompt_blocked else super()._finish_class()
 
 
-def _seconds(time: str | None) -> float | None:
-    if time:
-        with suppress(ValueError, OverflowError):
-            moment = datetime.fromisoformat(time)
-            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    return None
+def _seconds(time: str) -> float | None:
+    try:
+        moment = datetime.fromisoformat(time)
+    except ValueError:
+        return None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

@@ -12,9 +12,8 @@ from wireshift.translators.gemini import response
 from wireshift.translators.gemini.grounding import write_grounding
 
 _CHUNK = b'data: {"candidates":[{"content":{"role":"model","parts":[%b]},"index":0}],%b'
-_TEXT = _CHUNK % (b'{"text":%b}', b"%b")
-_THOUGHT = _CHUNK % (b'{"text":%b,"thought":true}', b"%b")
-_CLOSING = b'"modelVersion":%b,"responseId":%b}\n\n'
+_BEFORE_TEXT, _AFTER_TEXT = (_CHUNK % (b'{"text":\0}', b"")).split(b"\0")
+_AFTER_THOUGHT = b',"thought":true' + _AFTER_TEXT
 _LINE_BREAKS = [(char.encode(), b"\\u%04x" % ord(char)) for char in "\x85\u2028\u2029"]
 
 
@@ -30,25 +29,29 @@ def _dumps(value: object) -> bytes:
 class GeminiEncoder(StreamEncoder):
     RAISES = re.compile(rb'^data: \{\s*"error"\s*:')
 
+    _closing: bytes = b""
+    _around_text: tuple[bytes, ...] = ()
+    _texts: list[str] = []  # kept for the citations, whose spans are counted in bytes
+    _citations: list[Citation] = []
+    _text_signature: Signature | None = None
     _calls: deque[Call] | None = None
 
     def start(self, head: Head) -> None:
         self.head = head
-        self._closing = _CLOSING % (_dumps(self.model), _dumps(head.id))
-        self._answer = Part("text", [])  # kept for its citations, which are counted in bytes
-        self._text_signature: Signature | None = None
+        self._closing = _dumps({"modelVersion": self.model, "responseId": head.id})[1:] + b"\n\n"
+        self._around_text = _BEFORE_TEXT, _AFTER_TEXT + self._closing
 
     def text(self, text: str) -> None:
-        self._answer.pieces.append(text)
+        self._texts.append(text)
         if self._text_signature:
             self._write_signed(text)
         else:
-            self.write(_TEXT % (dumps(text) if text.isascii() else _dumps(text), self._closing))
+            self.out.append((dumps(text) if text.isascii() else _dumps(text)).join(self._around_text))
 
     def reasoning(self, text: str) -> None:
         if self._text_signature:
             self._write_signed("")
-        self.write(_THOUGHT % (_dumps(text), self._closing))
+        self.out.append(b"".join((_BEFORE_TEXT, _dumps(text), _AFTER_THOUGHT, self._closing)))
 
     def signature(self, signature: Signature) -> None:
         self._write_signed("")
@@ -58,7 +61,7 @@ class GeminiEncoder(StreamEncoder):
             self._write_part(response.signed_thought("", signature))
 
     def citation(self, citation: Citation) -> None:
-        self._answer.citations.append(citation)
+        self._citations.append(citation)
 
     def call_start(self, call: Call) -> None:
         self._calls = self._calls or deque()
@@ -80,9 +83,13 @@ class GeminiEncoder(StreamEncoder):
 
     def _write_ending(self, finish: Finish, reason: str) -> None:
         parts = [response.signed_text("", self._text_signature)] if self._text_signature else []
-        grounding = write_grounding([(0, self._answer)], self) if self._answer.citations else None
+        grounding = (
+            write_grounding([(0, Part("text", self._texts, citations=self._citations))], self)
+            if self._citations
+            else None
+        )
         chunk = response.last_chunk(self, parts, finish, reason, grounding)
-        self.write(b"data: %b\n\n" % _dumps(chunk | finish.extras if finish.extras else chunk))
+        self.out.append(b"data: %b\n\n" % _dumps(chunk | finish.extras if finish.extras else chunk))
 
     def _write_signed(self, text: str) -> None:
         if self._text_signature:
@@ -90,4 +97,4 @@ class GeminiEncoder(StreamEncoder):
             self._text_signature = None
 
     def _write_part(self, part: object) -> None:
-        self.write(_CHUNK % (_dumps(part), self._closing))
+        self.out.append(_CHUNK % (_dumps(part), self._closing))

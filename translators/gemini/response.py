@@ -67,4 +67,6 @@ def last_chunk(encoder: Encoder, parts: list[Json], finish: Finish, reason: str,
     chunk: Json = {"candidates": [candidate], "modelVersion": encoder.model, "responseId": encoder.head.id}
     if finish.usage:
         chunk["usageMetadata"] = write_usage(finish.usage)
+        if finish.usage.cache_write:
+            encoder.note("usage.cache_write_tokens", "cache writes, apart from the other input tokens")
     return chunk

@@ -12,9 +12,9 @@ from wireshift.schemas.result import Result
 from wireshift.translators.calls import arguments_text
 from wireshift.translators.decoder import Decoder
 from wireshift.translators.output import Ledger
-from wireshift.translators.registry import parts_of
+from wireshift.translators.registry import PROTOCOL_PARTS
 from wireshift.translators.stream import with_policy
-from wireshift.translators.translation import shape_failure
+from wireshift.translators.repair import shape_failure
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 
@@ -113,7 +113,7 @@ def translate_local_reply(
 ) -> Result:
     """An engine's whole reply as a response. Raises `ConversionError`."""
     options, ledger = with_policy(options, policy), Ledger()
-    writer = parts_of(target).response_writer(target, options, ledger)
+    writer = PROTOCOL_PARTS[target].response_writer(target, options, ledger)
     decoder = ReplyDecoder(writer, options, key, created)
     decoder.whole = True
     decoder.read(reply)
@@ -136,7 +136,7 @@ class LocalReplyStream:
         options: Options | None = None,
     ) -> None:
         options, self._ledger = with_policy(options, policy), Ledger()
-        self._encoder = parts_of(target).encoder(target, options, self._ledger)
+        self._encoder = PROTOCOL_PARTS[target].encoder(target, options, self._ledger)
         self._decoder = ReplyDecoder(self._encoder, options, key, created)
         self.errors: list[Problem] = self._ledger.problems
 

@@ -2,8 +2,7 @@
 
 import msgspec
 
-from wireshift.schemas.events import Issuer, Signature, Sink, Usage
-from wireshift.schemas.options import Options
+from wireshift.schemas.events import Issuer, Signature, Usage
 from wireshift.schemas.protocols import CHAT, Json
 from wireshift.schemas.wire import openai_chat as wire
 from wireshift.schemas.wire.common import KEEP_ALIVES
@@ -12,17 +11,18 @@ from wireshift.translators.citations import read_url_citation
 from wireshift.translators.decoder import Decoder, is_empty, text_at
 from wireshift.translators.openai_chat.reasoning import read_reasoning
 from wireshift.translators.openai_chat.usage import read_usage
+from wireshift.translators.output import MAX_NOTED_FIELDS
 from wireshift.translators.signatures import from_gemini
+from wireshift.translators.stencil import Repeat, skip
 
 _parse_first = msgspec.json.Decoder(wire.FirstChunk, strict=False).decode
 _parse = msgspec.json.Decoder(wire.Chunk, strict=False).decode
-_ToolCalls = list[wire.ToolCall]
 
-_REASONING_KEYS = frozenset({"reasoning_content", "reasoning", "reasoning_details", "thinking_blocks"})
+_REASONING_TEXT_KEYS = {"reasoning_content": b'"reasoning_content"', "reasoning": b'"reasoning"'}
+_REASONING_KEYS = frozenset({*_REASONING_TEXT_KEYS, "reasoning_details", "thinking_blocks"})
+_CONTENT_KEYS = _REASONING_KEYS | {"role", "content", "refusal", "tool_calls", "function_call", "extra_content"}
 _MEDIA_KEYS = ("audio", "images")
-_KNOWN_KEYS = _REASONING_KEYS | {
-    *("role", "content", "refusal", "tool_calls", "function_call", "annotations", "extra_content", *_MEDIA_KEYS)
-}
+_KNOWN_KEYS = _CONTENT_KEYS | {"annotations", *_MEDIA_KEYS}
 _LITELLM_SIGNATURE_MARK = "__thought__"
 
 
@@ -32,19 +32,17 @@ class ChatDecoder(Decoder):
     finish_field = "choices[0].finish_reason"
 
     _usage: wire.Usage | None = None
+    _identified: bool = False
+    _plain_keys: frozenset[str] = frozenset({"role", "content"})  # and those that were noted already
+    _drafts: dict[int | None, Draft] = {}
+    _drafts_by_id: dict[str, Draft] = {}
 
-    def __init__(self, sink: Sink, options: Options, key: str | bytes | None, created: float | None) -> None:
-        super().__init__(sink, options, key, created)
-        self._identified = False
-        self._plain_keys = {"role", "content"}  # and those already noted: a delta of these alone is plain text
-        self._drafts: dict[int | None, Draft] = {}
-        self._drafts_by_id: dict[str, Draft] = {}
-
-    def read_event(self, data: bytes) -> None:
+    def read_event(self, data: bytes) -> Repeat | None:
         chunk = _parse(data) if self._identified else self._read_identity(_parse_first(data))
         if chunk.choices is None and not (chunk.usage or chunk.error or chunk.x_groq):
             self._read_stranger(msgspec.json.decode(data))
-        self._read_chunk(chunk)
+        repeat = self._read_chunk(chunk)
+        return repeat if self._identified else None
 
     def read_response(self, body: Json) -> None:
         chunk = self._read_identity(msgspec.convert(body, wire.FirstChunk, strict=False))
@@ -77,33 +75,34 @@ class ChatDecoder(Decoder):
         elif kind not in (*KEEP_ALIVES, "chat.completion.chunk") and event and "choices" not in event:
             self._unknown("choices", "an event that is no Chat chunk")
 
-    def _read_chunk(self, chunk: wire.Chunk) -> None:
-        for choice in chunk.choices or ():
+    def _read_chunk(self, chunk: wire.Chunk) -> Repeat | None:
+        repeat = None
+        choices = chunk.choices or ()
+        for choice in choices:
             if choice.index:
                 self.sink.block("unsupported_content", "choices[1]", "a second choice")
                 continue
-            delta = choice.delta
-            if delta is None:
+            if choice.delta is None:
                 self._read_delta(choice.message or {"content": choice.text}, "message")
-            elif (
-                self.calls is None and self._plain_keys.issuperset(delta) and type(text := delta.get("content")) is str
-            ):
-                if text:
-                    if not self.answering:
-                        self._answer()
-                    self.sink.text(text)
-            else:
-                self._read_delta(delta, "delta")
-            if choice.finish_reason or choice.logprobs or choice.content_filter_results or choice.error:
-                self._read_choice_rest(choice)
+            elif choice.delta:
+                repeat = self._read_delta(choice.delta, "delta")
+            if choice.logprobs or choice.content_filter_results:
+                self._note_ratings(choice)
+            if choice.finish_reason or choice.error:
+                self._read_choice_ending(choice)
+                repeat = None
         if chunk.usage or chunk.x_groq or chunk.error or chunk.moderation or chunk.citations:
             self._read_chunk_rest(chunk)
+            return None
+        return repeat if len(choices) == 1 else None
 
-    def _read_choice_rest(self, choice: wire.Choice) -> None:
+    def _note_ratings(self, choice: wire.Choice) -> None:
         if choice.logprobs and (not isinstance(choice.logprobs, dict) or any(choice.logprobs.values())):
             self.sink.note("choices[0].logprobs", "log probabilities")
         if choice.content_filter_results:
             self.sink.note("choices[0].content_filter_results", "safety ratings")
+
+    def _read_choice_ending(self, choice: wire.Choice) -> None:
         if choice.finish_reason:
             self.raw_finish = choice.finish_reason
             if isinstance(choice.stop_reason, str):
@@ -122,32 +121,48 @@ class ChatDecoder(Decoder):
         if error := chunk.error or (chunk.x_groq and chunk.x_groq.error):
             self._provider_error(error)
 
-    def _read_delta(self, delta: Json, name: str) -> None:
+    def _read_delta(self, delta: Json, name: str) -> Repeat | None:
         """Reads the keys in the order of their meaning, whatever their order on the wire."""
-        present = {key for key, value in delta.items() if value or type(value) is int} - self._plain_keys
-        if not present.isdisjoint(_REASONING_KEYS):
+        content = delta.get("content")
+        if self._plain_keys.issuperset(delta):
+            return self._read_content(content) if content else None
+        rest = [key for key, value in delta.items() if key not in self._plain_keys and (value or type(value) is int)]
+        if not rest:
+            return self._read_content(content) if content else None
+        if len(rest) == 1 and not content:
+            if rest[0] == "tool_calls":
+                return self._read_calls(delta, name)
+            if rest[0] in _REASONING_TEXT_KEYS:
+                self._before_text()
+                self.sink.reasoning(text_at(delta, rest[0]))
+                return _REASONING_TEXT_KEYS[rest[0]], skip, self.sink.reasoning
+        if not _REASONING_KEYS.isdisjoint(rest):
             self._read_reasoning(read_reasoning(delta))
-            present -= _REASONING_KEYS
-        if "extra_content" in present and (signature := _google_signature(delta["extra_content"])):
+        if "extra_content" in rest and (signature := _google_signature(delta["extra_content"])):
             self._sign(signature)
-        if content := delta.get("content"):
+        if content:
             self._read_content(content)
-        if not present:
-            return
-        if "refusal" in present and (refusal := text_at(delta, "refusal")):
+        if "refusal" in rest and (refusal := text_at(delta, "refusal")):
             self._before_text()
             self.refused = True
             self.sink.refusal(refusal)
-        if "tool_calls" in present:
-            for position, piece in enumerate(msgspec.convert(delta["tool_calls"], _ToolCalls, strict=False)):
-                self._read_call(piece, piece.index if name == "delta" else position)
-        elif "function_call" in present:
+        if "tool_calls" in rest:
+            self._read_calls(delta, name)
+        elif "function_call" in rest:
             self._read_call(wire.ToolCall(function=msgspec.convert(delta["function_call"], wire.Function)), None)
-        if present != {"tool_calls"}:
+        if not _CONTENT_KEYS.issuperset(rest):
             self._read_extras(delta, f"choices[0].{name}")
+        return None
+
+    def _read_calls(self, delta: Json, name: str) -> Repeat | None:
+        pieces = msgspec.convert(delta, wire.Lists, strict=False).tool_calls or []
+        repeat = None
+        for position, piece in enumerate(pieces):
+            repeat = self._read_call(piece, piece.index if name == "delta" else position)
+        return repeat if len(pieces) == 1 else None
 
     def _read_extras(self, delta: Json, path: str) -> None:
-        for annotation in msgspec.convert(delta.get("annotations") or [], list[wire.Annotation], strict=False):
+        for annotation in msgspec.convert(delta, wire.Lists, strict=False).annotations or ():
             if annotation.url_citation:
                 self._start()
                 self.sink.citation(read_url_citation(annotation.url_citation))
@@ -158,7 +173,8 @@ class ChatDecoder(Decoder):
                 self.sink.block("unsupported_content", f"{path}.{key}", "generated media")
             elif key not in _KNOWN_KEYS and not is_empty(value):
                 self.sink.note(f"{path}.{key}", f"the key {key!r}")
-                self._plain_keys.add(key)
+                if len(self._plain_keys) < MAX_NOTED_FIELDS:
+                    self._plain_keys |= {key}
 
     def _before_text(self) -> None:
         if not self.answering:
@@ -174,12 +190,20 @@ class ChatDecoder(Decoder):
             else:
                 self._sign(piece)
 
-    def _read_content(self, content: object) -> None:
-        self._before_text()
-        if isinstance(content, str | dict):  # in JSON mode, some providers give the object itself
+    def _read_content(self, content: object) -> Repeat | None:
+        if not self.answering or self.calls:
+            self._before_text()
+        if type(content) is str:
+            self.sink.text(content)
+            return b'"content"', skip, self.sink.text
+        if isinstance(content, dict):  # in JSON mode, some providers give the object itself
             self.sink.text(arguments_text(content))
-            return
-        for part in msgspec.convert(content, list[wire.ContentPart]):
+        else:
+            self._read_parts(msgspec.convert({"content": content}, wire.Parts).content)
+        return None
+
+    def _read_parts(self, parts: list[wire.ContentPart]) -> None:
+        for part in parts:
             if part.text:
                 self.sink.text(part.text)
             elif isinstance(part.thinking, list):
@@ -191,10 +215,10 @@ class ChatDecoder(Decoder):
             elif part.type not in ("text", "thinking"):
                 self.sink.block("unsupported_content", f"content.{part.type}", f"content of the type {part.type!r}")
 
-    def _read_call(self, piece: wire.ToolCall, index: int | None) -> None:
+    def _read_call(self, piece: wire.ToolCall, index: int | None) -> Repeat | None:
         if piece.custom or piece.type == "custom":
             self.sink.block("unsupported_content", "tool_calls.custom", "a custom tool call")
-            return
+            return None
         calls = self.calls or self._calls()
         name, arguments = (piece.function.name, piece.function.arguments) if piece.function else (None, None)
         draft = self._drafts.get(index)
@@ -208,6 +232,8 @@ class ChatDecoder(Decoder):
             calls.announce(draft, name)
         if arguments:
             calls.extend(draft, arguments_text(arguments))
+        bare = isinstance(arguments, str) and not (piece.id or name or piece.extra_content)
+        return calls.repeat(draft, b'"arguments"') if bare else None
 
     def _draft_for(self, piece: wire.ToolCall, index: int | None, name: str | None) -> Draft:
         """A fragment belongs to the call at its index, unless it shows that it begins another."""

@@ -4,11 +4,10 @@ import msgspec
 
 from wireshift.schemas.events import Issuer, Signature
 from wireshift.schemas.protocols import Json
-from wireshift.schemas.wire.openai_chat import ReasoningDetail
+from wireshift.schemas.wire.openai_chat import Details, ReasoningDetail
 from wireshift.translators.decoder import text_at
 from wireshift.translators.signatures import mark, unmark
 
-_Details = list[ReasoningDetail]
 _ISSUER_BY_FORMAT: dict[str | None, Issuer] = {
     "anthropic-claude-v1": "anthropic",
     "openai-responses-v1": "openai",
@@ -23,8 +22,9 @@ def read_reasoning(message: Json) -> list[str | Signature]:
     """
     text = text_at(message, "reasoning_content") or text_at(message, "reasoning")
     pieces: list[str | Signature] = []
-    if entries := message.get("reasoning_details") or message.get("thinking_blocks"):
-        for detail in msgspec.convert(entries, _Details):
+    if message.get("reasoning_details") or message.get("thinking_blocks"):
+        details = msgspec.convert(message, Details)
+        for detail in details.reasoning_details or details.thinking_blocks or ():
             if words := detail.text or detail.summary or detail.thinking:
                 pieces.append(words)
             if value := detail.signature or detail.data:

@@ -12,13 +12,14 @@ def read_usage(usage: wire.Usage) -> Usage:
     reasoning = (usage.completion_tokens_details or NO_DETAILS).reasoning_tokens
     if reasoning and usage.total_tokens == (prompt or 0) + (output or 0) + reasoning:
         output = (output or 0) + reasoning  # xAI counts reasoning apart
-    reads = (details.cached_tokens, usage.prompt_cache_hit_tokens, usage.cached_tokens, usage.cache_read_input_tokens)
-    writes = (details.cache_write_tokens, usage.cache_creation_input_tokens)
-    return Usage(prompt, output, _best(reads), _best(writes), reasoning)
-
-
-def _best(spellings: tuple[int | None, ...]) -> int | None:
-    return next(filter(None, spellings), 0 if 0 in spellings else None)
+    cache_read = (
+        details.cached_tokens
+        or usage.prompt_cache_hit_tokens
+        or usage.cached_tokens
+        or usage.cache_read_input_tokens
+        or details.cached_tokens
+    )
+    return Usage(prompt, output, cache_read, usage.cache_creation_input_tokens or details.cache_write_tokens, reasoning)
 
 
 def write_usage(usage: Usage) -> Json:

@@ -9,8 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from wireshift.schemas.events import Citation, Sink, Usage
-from wireshift.schemas.options import Options
+from wireshift.schemas.events import Citation, Usage
 from wireshift.schemas.protocols import RESPONSES, Json
 from wireshift.schemas.wire import openai_responses as wire
 from wireshift.schemas.wire.common import KEEP_ALIVES, WebCitation
@@ -20,6 +19,7 @@ from wireshift.translators.decoder import Decoder
 from wireshift.translators.openai_responses.kinds import CLIENT_ITEMS, PROGRESS_FAMILIES, PROVIDER_ITEMS
 from wireshift.translators.openai_responses.usage import read_usage
 from wireshift.translators.signatures import unmark
+from wireshift.translators.stencil import Repeat, Take, skip
 
 _parse = msgspec.json.Decoder(wire.Event, strict=False).decode
 
@@ -32,33 +32,29 @@ _FAMILIES: dict[str, _Channel] = {
 }
 _DELTAS = {f"response.{family}.delta": channel for family, channel in _FAMILIES.items()}
 _DONES = {f"response.{family}.done": channel for family, channel in _FAMILIES.items()}
-_CHANNELS: dict[object, _Channel] = {"text": "output_text"} | {channel: channel for channel in _FAMILIES.values()}
+_CHANNELS: dict[str, _Channel] = {"text": "output_text", **{channel: channel for channel in _FAMILIES.values()}}
 _OPENINGS = ("response.created", "response.in_progress", "response.queued")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")
+_PART_OPENINGS = ("response.content_part.added", "response.reasoning_summary_part.added")
+_DELTA_KEY = b'"delta"'
 _PART_KEYS = frozenset({"type", "text", "refusal", "annotations", "logprobs"})
 
 
-class _Part:
-    __slots__ = ("channel", "offset", "pieces")
-
-    def __init__(self, channel: _Channel, offset: int) -> None:
-        self.channel = channel
-        self.offset = offset
-        self.pieces: list[str] = []
+class _Part(msgspec.Struct, gc=False, eq=False):
+    channel: _Channel
+    offset: int
+    pieces: list[str] = []
 
 
-class _Item:
+class _Item(msgspec.Struct, gc=False, eq=False):
     """What has gone out of one output item."""
 
-    __slots__ = ("citations", "done", "draft", "parts", "signed", "type")
-
-    def __init__(self, type: str) -> None:
-        self.type = type
-        self.parts: dict[tuple[_Channel, int], _Part] = {}
-        self.citations: set[Citation] = set()
-        self.draft: Draft | None = None
-        self.signed = False
-        self.done = False
+    type: str
+    parts: dict[tuple[_Channel, int], _Part] = {}
+    citations: set[Citation] | None = None
+    draft: Draft | None = None
+    signed: bool = False
+    done: bool = False
 
 
 class ResponsesDecoder(Decoder):
@@ -67,40 +63,42 @@ class ResponsesDecoder(Decoder):
     finish_field = "status"
 
     _usage: wire.Usage | None = None
+    _items: dict[object, _Item] = {}
+    _client_items: dict[str, None] = {}  # their types, in order
+    _length: int = 0
+    _part: _Part | None = None  # the one that was written last
+    _run_start: int = 0  # how many of its pieces `_length` counts
+    _confirmed: str | None = None  # the last text that a done event stated, and that has gone out whole
 
-    def __init__(self, sink: Sink, options: Options, key: str | bytes | None, created: float | None) -> None:
-        super().__init__(sink, options, key, created)
-        self._items: dict[object, _Item] = {}
-        self._length = 0
-        self._part: _Part | None = None  # the one that was written last, and where its deltas say that it is
-        self._part_address: object = None
-
-    def read_event(self, data: bytes) -> None:
+    def read_event(self, data: bytes) -> Repeat | None:
         event = _parse(data)
         kind = event.type
         if channel := _DELTAS.get(kind):
-            address = (channel, event.output_index, event.content_index, event.summary_index)
-            part = self._part
-            if part is None or address != self._part_address:
-                part = self._part_of(event, channel)
-            self._write(part, event.delta if type(event.delta) is str else msgspec.convert(event.delta, str))
-            if part is self._part:
-                self._part_address = address
-        elif kind == "response.function_call_arguments.delta":
-            if fragment := msgspec.convert(event.delta, str):
-                self._calls().extend(self._draft(self._item(event.output_index, "function_call")), fragment)
+            return self._read_delta(self._part_of(event, channel), _text(event.delta))
+        if kind == "response.function_call_arguments.delta":
+            if fragment := _text(event.delta):
+                calls, draft = self._calls(), self._draft(self._item(event.output_index, "function_call"))
+                calls.extend(draft, fragment)
+                return calls.repeat(draft, _DELTA_KEY)
+        elif channel := _DONES.get(kind):
+            self._confirmed = event.text or event.refusal
+            self._complete(self._part_of(event, channel), self._confirmed)
+        elif kind in _PART_OPENINGS:
+            self._confirmed = None
         elif event.item and kind in ("response.output_item.added", "response.output_item.done"):
             self._read_item(self._item(event.output_index, event.item.type), event.item, kind.endswith("done"))
         elif event.response and kind in _OPENINGS:
-            self._identify(event.response.id, event.response.model, event.response.created_at)
-            self._start()
+            if self.head is None or self.model is None:
+                self._identify(event.response.id, event.response.model, event.response.created_at)
+                self._start()
         elif event.response and kind in _ENDINGS:
             self._read_ending(event.response, kind.removeprefix("response."))
             self.close()
         elif kind == "error" or event.error:
             self._provider_error(event.error or msgspec.json.decode(data))
         else:
-            self._read_other(kind, event)
+            return self._read_other(kind, event)
+        return None
 
     def read_response(self, body: Json) -> None:
         response = msgspec.convert(body, wire.Response, strict=False)
@@ -110,15 +108,17 @@ class ResponsesDecoder(Decoder):
     def usage(self) -> Usage | None:
         return read_usage(self._usage) if self._usage else None
 
-    def _read_other(self, kind: str, event: wire.Event) -> None:
-        if channel := _DONES.get(kind):
-            self._complete(self._part_of(event, channel), event.text or event.refusal)
-        elif kind in ("response.content_part.done", "response.reasoning_summary_part.done") and event.part:
+    def _read_delta(self, part: _Part, text: str) -> Repeat | None:
+        return (_DELTA_KEY, part.pieces.append, self._write(part, text)) if text else None
+
+    def _read_other(self, kind: str, event: wire.Event) -> Repeat | None:
+        if kind in ("response.content_part.done", "response.reasoning_summary_part.done") and event.part:
             if not _PART_KEYS.issuperset(event.part):
                 self._note_unknown_keys(event.part, _PART_KEYS, "output.content")
-            whole = msgspec.convert(event.part, wire.Part)
-            if channel := self._channel_of(whole):
-                self._complete(self._part_of(event, channel), whole.text or whole.refusal)
+            if not self._confirmed or event.part.get("text") != self._confirmed:
+                whole = msgspec.convert(event.part, wire.Part)
+                if channel := self._channel_of(whole):
+                    self._complete(self._part_of(event, channel), whole.text or whole.refusal)
         elif kind == "response.function_call_arguments.done":
             self._read_call(self._item(event.output_index, "function_call"), None, None, event.arguments)
         elif kind == "response.output_text.annotation.added":
@@ -127,11 +127,11 @@ class ResponsesDecoder(Decoder):
                 self._cite(self._item(event.output_index, "message"), event.annotation, offset)
         elif kind.startswith("response.audio."):
             self.sink.block("unsupported_content", "audio", "generated media")
-        elif not (
-            kind in ("response.content_part.added", "response.reasoning_summary_part.added", *KEEP_ALIVES)
-            or kind.removeprefix("response.").partition(".")[0] in PROGRESS_FAMILIES
-        ):
+        elif kind.removeprefix("response.").partition(".")[0] in PROGRESS_FAMILIES:
+            return (_DELTA_KEY, skip, skip) if type(event.delta) is str else None
+        elif kind not in KEEP_ALIVES:
             self._unknown(f"event.{kind}", f"the event {kind!r}")
+        return None
 
     def _read_ending(self, response: wire.Response, status: str | None) -> None:
         self._identify(response.id, response.model, response.created_at)
@@ -150,6 +150,17 @@ class ResponsesDecoder(Decoder):
 
     def _read_output(self, output: list[wire.Item]) -> None:
         """Pairs each item with a streamed one by its call id, else by type and order: item ids and positions drift."""
+        if not self._items:
+            for position, whole in enumerate(output):
+                self._read_item(self._item(position, whole.type), whole, done=True)
+            return
+        if len(output) == len(self._items):
+            pairs = [(item, whole) for item, whole in zip(self._items.values(), output, strict=True) if item.done]
+            if len(pairs) == len(output):  # the usual case: only a message's late citations can be new
+                for item, whole in pairs:
+                    if whole.type == item.type == "message":
+                        self._read_content(item, whole)
+                return
         streamed: defaultdict[str | None, deque[_Item]] = defaultdict(deque)
         final_ids = {whole.call_id for whole in output if whole.type == "function_call"} - {None}
         for item in self._items.values():
@@ -184,11 +195,16 @@ class ResponsesDecoder(Decoder):
 
     def _read_content(self, item: _Item, whole: wire.Item) -> None:
         content = [wire.Part("output_text", whole.content)] if isinstance(whole.content, str) else whole.content or []
-        if not item.done:
+        confirmed = len(content) == len(item.parts) == 1 and content[0].text == self._confirmed and not whole.summary
+        if not (item.done or confirmed):
             self._complete_item(item, whole, [*(whole.summary or ()), *content])
-        for part, streamed in zip(content, item.parts.values(), strict=False):
-            for annotation in part.annotations or ():
-                self._cite(item, annotation, streamed.offset)
+        length = 0  # of the item's text before this part
+        for part in content:
+            if part.annotations:
+                first = next((sent for sent in item.parts.values() if sent.channel == "output_text"), None)
+                for annotation in part.annotations:
+                    self._cite(item, annotation, (first.offset if first else self._length) + length)
+            length += len(part.text or "")
             if part.logprobs:
                 self.sink.note("output.content.logprobs", "log probabilities")
         if whole.phase and whole.phase != "final_answer":
@@ -197,8 +213,7 @@ class ResponsesDecoder(Decoder):
             item.signed = True
             self._sign(unmark(whole.encrypted_content, "openai", whole.id or ""))
         if not item.done and self._part in item.parts.values():
-            self.sink.part_end()
-            self._part = None
+            self._turn_to(None)
 
     def _complete_item(self, item: _Item, whole: wire.Item, parts: list[wire.Part]) -> None:
         """Goes by the item's text as a whole, since its parts may not be numbered as they were streamed."""
@@ -208,14 +223,14 @@ class ResponsesDecoder(Decoder):
             if not sent.startswith(stated):
                 self._warn_of_difference()
             return
-        skip = len(sent)
+        seen = len(sent)
         for index, part in enumerate(parts):
             text = part.text or part.refusal or ""
-            if (channel := self._channel_of(part)) and (skip < len(text) or not (sent or text)):
+            if (channel := self._channel_of(part)) and seen < len(text):
                 if whole.type == "reasoning" and channel == "output_text":
                     channel = "reasoning_text"
-                self._write(self._item_part(item, channel, index), text[skip:])
-            skip = max(skip - len(text), 0)
+                self._write(self._item_part(item, channel, index), text[seen:])
+            seen = max(seen - len(text), 0)
 
     def _channel_of(self, part: wire.Part) -> _Channel | None:
         if part.type not in _CHANNELS:
@@ -236,43 +251,52 @@ class ResponsesDecoder(Decoder):
     def _complete(self, part: _Part, whole: str | None) -> None:
         sent = "".join(part.pieces)
         if whole and whole.startswith(sent):
-            self._write(part, whole[len(sent) :])
+            if len(whole) > len(sent):
+                self._write(part, whole[len(sent) :])
         elif whole and not sent.startswith(whole):
             self._warn_of_difference()
 
     def _warn_of_difference(self) -> None:
         self.sink.warn("malformed_event", "output", "an item's final content differs from its deltas, which were kept")
 
-    def _write(self, part: _Part, text: str) -> None:
-        if not text:
-            return
+    def _write(self, part: _Part, text: str) -> Take:
+        """Gives the sink's method that took the text."""
         if part is not self._part:
             self._turn_to(part)
-        part.pieces.append(text)
         if part.channel == "output_text":
-            self._length += len(text)
-            self.sink.text(text)
+            send = self.sink.text
         elif part.channel == "refusal":
-            self.refused = True
-            self.sink.refusal(text)
+            send, self.refused = self.sink.refusal, True
         else:
-            self.sink.reasoning(text)
+            send = self.sink.reasoning
+        if text:
+            part.pieces.append(text)
+            send(text)
+        return send
 
-    def _turn_to(self, part: _Part) -> None:
-        self._answer()
-        if not part.pieces:
-            part.offset = self._length
-        if self._part and self._part.channel == part.channel == "summary_text":
-            self.sink.reasoning("\n\n")  # the paragraphs of one summary share its signature, so they stay one part
-        elif self._part and part.channel == "output_text":
-            self.sink.part_end()
-        self._part, self._part_address = part, None
+    def _turn_to(self, part: _Part | None) -> None:
+        """Ends the run of text in the part written last."""
+        if not self.answering:
+            self._answer()
+        if last := self._part:
+            if last.channel == "output_text":
+                self._length += len("".join(last.pieces[self._run_start :]))
+            if part and last.channel == part.channel == "summary_text":
+                self.sink.reasoning("\n\n")  # the paragraphs of one summary share its signature, so they stay one part
+            else:
+                self.sink.part_end()
+        self._part = part
+        if part:
+            self._run_start = len(part.pieces)
+            if not part.pieces:
+                part.offset = self._length
 
     def _cite(self, item: _Item, annotation: Json, offset: int) -> None:
         if annotation.get("type") != "url_citation":
             self.sink.note(f"annotations.{annotation.get('type')}", "citations of files")
             return
         citation = read_url_citation(msgspec.convert(annotation, WebCitation, strict=False), offset)
+        item.citations = item.citations or set()
         if citation not in item.citations:
             item.citations.add(citation)
             self._start()
@@ -303,11 +327,16 @@ class ResponsesDecoder(Decoder):
             self.sink.block("unsupported_content", f"output.{kind}", f"a {kind}, which the client must run")
         elif kind in PROVIDER_ITEMS or kind.endswith("_output"):
             self.sink.note(f"output.{kind}", "the provider's own work")
-        elif kind not in CLIENT_ITEMS:
+        elif kind in CLIENT_ITEMS:
+            self._client_items[kind] = None
+        else:
             self._unknown(f"output.{kind}", f"the item {kind!r}")
 
     def _flush(self) -> None:
-        kinds = dict.fromkeys(item.type for item in self._items.values())
-        for kind in kinds:
-            if kind in CLIENT_ITEMS and f"{kind}_output" not in kinds:
+        for kind in self._client_items:
+            if not any(item.type == f"{kind}_output" for item in self._items.values()):
                 self.sink.block("unsupported_content", f"output.{kind}", f"a {kind}, which the client must run")
+
+
+def _text(delta: object) -> str:
+    return delta if type(delta) is str else msgspec.convert(delta, str)

@@ -13,9 +13,13 @@ from wireshift.translators.openai_responses import response
 from wireshift.translators.provider_errors import openai_error
 
 
+def _opening(kind: str, fields: str) -> bytes:
+    return f'event: response.{kind}\ndata: {{"type":"response.{kind}",{fields}'.encode()
+
+
 def _event(kind: str, fields: str) -> bytes:
-    """A template that takes the sequence number first."""
-    return f'event: response.{kind}\ndata: {{"type":"response.{kind}","sequence_number":%d,{fields}}}\n\n'.encode()
+    """A template that takes the sequence number last."""
+    return _opening(kind, fields) + b',"sequence_number":%d}\n\n'
 
 
 _LIFECYCLE = {kind: _event(kind, '"response":%b') for kind in ("created", "in_progress", "completed", "incomplete")}
@@ -30,7 +34,7 @@ _ARGUMENTS_DONE = _event("function_call_arguments.done", '%b,"arguments":%b')
 class _PartEvents:
     def __init__(self, scope: str, family: str, key: str, shape: str, suffix: str = "") -> None:
         self.added = _event(f"{scope}.added", '%b,"part":' + shape)
-        self.delta = _event(f"{family}.delta", f'%b,"delta":%b{suffix}')
+        self.delta = _opening(f"{family}.delta", f'%b{suffix},"delta":')
         self.text_done = _event(f"{family}.done", f'%b,"{key}":%b{suffix}')
         self.done = _event(f"{scope}.done", '%b,"part":%b')
 
@@ -44,43 +48,44 @@ _PART_EVENTS: dict[PartKind, _PartEvents] = {
         "reasoning_summary_part", "reasoning_summary_text", "text", '{"type":"summary_text","text":""}'
     ),
 }
-_TEXT_DELTA = _PART_EVENTS["text"].delta
 
 
 class ResponsesEncoder(StreamEncoder):
     RAISES = re.compile(rb'"(?:error|response\.failed)"')
 
-    _sequence = 0
-    _length = 0  # of the text parts that have ended
+    _sequence: int = 0
+    _stem: str = ""
+    _output: list[Json] = []
+    _item_ids: set[str] = set()
+    _item_index: int = -1  # of the open message or reasoning item
+    _part: Part | None = None
+    _address: bytes = b""
+    _before_text: bytes = b""
+    _length: int = 0  # of the text parts that have ended
+    _texts: list[Part] = []
+    _places: dict[int, tuple[bytes, Json | None]] = {}  # by text part: its address and, once ended, its form
+    _calls: dict[int, tuple[int, bytes]] = {}
 
     def start(self, head: Head) -> None:
         self.head = head
         self._stem = digest(head.id)
-        self._output: list[Json] = []
-        self._item_index = -1  # of the open message or reasoning item
-        self._part: Part | None = None
-        self._address = b""
-        self._texts: list[Part] = []
-        self._places: dict[int, tuple[bytes, Json | None]] = {}  # by text part: its address and, once ended, its form
-        self._calls: dict[int, tuple[int, bytes]] = {}
-        self._item_ids: set[str] = set()
         opened = dumps(response.response_object(self, "in_progress", []))
-        self.write(_LIFECYCLE["created"] % (0, opened) + _LIFECYCLE["in_progress"] % (1, opened))
+        self.out.append(_LIFECYCLE["created"] % (opened, 0) + _LIFECYCLE["in_progress"] % (opened, 1))
         self._sequence = 2
 
-    def text(self, text: str) -> None:
+    def text(self, text: str, kind: PartKind = "text") -> None:
         part = self._part
-        if part is None or part.kind != "text":
-            part = self._begin_part("text")
+        if part is None or part.kind != kind:
+            part = self._begin_part(kind)
         part.pieces.append(text)
-        self.write(_TEXT_DELTA % (self._sequence, self._address, dumps(text)))
+        self.out.append(b'%b%b,"sequence_number":%d}\n\n' % (self._before_text, dumps(text), self._sequence))
         self._sequence += 1
 
     def refusal(self, text: str) -> None:
-        self._write_delta("refusal", text)
+        self.text(text, "refusal")
 
     def reasoning(self, text: str) -> None:
-        self._write_delta("reasoning", text)
+        self.text(text, "reasoning")
 
     def signature(self, signature: Signature) -> None:
         if signature.id in self._item_ids:
@@ -121,7 +126,7 @@ class ResponsesEncoder(StreamEncoder):
         self._calls[call.index] = index, b'"item_id":"%b","output_index":%d' % (id.encode(), index)
 
     def call_arguments(self, call: Call, fragment: str) -> None:
-        self.write(_ARGUMENTS_DELTA % (self._sequence, self._calls[call.index][1], dumps(fragment)))
+        self.out.append(_ARGUMENTS_DELTA % (self._calls[call.index][1], dumps(fragment), self._sequence))
         self._sequence += 1
 
     def call_end(self, call: Call) -> None:
@@ -137,7 +142,7 @@ class ResponsesEncoder(StreamEncoder):
         return b"event: error\ndata: %b\n\n" % dumps(flat | {"sequence_number": position} | openai_error(failure))
 
     def _write_error(self, failure: Failure) -> None:
-        self.write(self.error_frame(named(failure), self._sequence))
+        self.out.append(self.error_frame(named(failure), self._sequence))
 
     def _write_ending(self, finish: Finish, reason: str) -> None:
         self._end_item(status="completed" if reason == "completed" else "incomplete")
@@ -145,7 +150,7 @@ class ResponsesEncoder(StreamEncoder):
         self._emit(_LIFECYCLE[final["status"]], dumps(final | finish.extras if finish.extras else final))
 
     def _emit(self, template: bytes, *values: object) -> None:
-        self.write(template % (self._sequence, *values))
+        self.out.append(template % (*values, self._sequence))
         self._sequence += 1
 
     def _new_id(self, prefix: str) -> str:
@@ -160,12 +165,6 @@ class ResponsesEncoder(StreamEncoder):
     def _finish_item(self, index: int, item: Json) -> None:
         self._output[index] = item
         self._emit(_ITEM_DONE, index, dumps(item))
-
-    def _write_delta(self, kind: PartKind, text: str) -> None:
-        part = self._part if self._part and self._part.kind == kind else self._begin_part(kind)
-        part.pieces.append(text)
-        self.write(_PART_EVENTS[kind].delta % (self._sequence, self._address, dumps(text)))
-        self._sequence += 1
 
     def _begin_part(self, kind: PartKind) -> Part:
         if kind == "reasoning":
@@ -183,7 +182,9 @@ class ResponsesEncoder(StreamEncoder):
         if kind == "text":
             self._texts.append(part)
             self._places[id(part)] = self._address, None
-        self._emit(_PART_EVENTS[kind].added, self._address)
+        events = _PART_EVENTS[kind]
+        self._before_text = events.delta % self._address
+        self._emit(events.added, self._address)
         return part
 
     def _end_part(self) -> str:

@@ -8,7 +8,7 @@ from wireshift.pipelines.processor.stream import StreamConversion
 from wireshift.schemas.intake import Intake
 from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.rules import Rules
-from wireshift.translators.response import _Player as ResponsePlayer
+from wireshift.translators.response import ResponsePlayer
 
 if TYPE_CHECKING:
     from wireshift.schemas.records import Summary
