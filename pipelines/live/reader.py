@@ -60,8 +60,7 @@ class Reader:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        # In a task of its own, since a consumer that stops while Kafka is away raises a CancelledError by itself.
-        await asyncio.wait([asyncio.create_task(self._stack.aclose())])
+        await self._stack.aclose()
 
     async def read(self, key: str, protocol: str, *, wait: float | None = None) -> AsyncGenerator[bytes]:
         """The response from its start, as whole SSE events, live until it ends. An unstreamed one plays as a stream.
@@ -91,7 +90,7 @@ class Reader:
         async with aclosing(subscription.follow(shelf)) as batches:
             if shelf is bodies:
                 body = [piece async for pieces in batches for piece in pieces]
-                yield Stretch(as_stream(body, target), subscription.origin)
+                yield Stretch(as_stream(body, target, settings.limits.json_depth), subscription.origin)
                 return
             async for pieces in batches:
                 content = b"".join([piece.value for piece in pieces])

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Iterator
 from functools import partial
 
-import orjson
 import structlog
 from aiohttp import ClientResponse, web
 from aiohttp.compression_utils import BrotliDecompressor, DecompressionBaseHandler, ZLibDecompressor, ZSTDDecompressor
@@ -13,8 +12,10 @@ from wireshift.pipelines.live.endpoints import model_at
 from wireshift.pipelines.live.publisher import Capture, Publisher
 from wireshift.pipelines.logs.credentials import names_credential, redact_known, redact_tool_servers
 from wireshift.schemas.headers import Close
+from wireshift.schemas.problems import ConversionError
 from wireshift.schemas.protocols import WireProtocol
 from wireshift.schemas.settings.root import Settings
+from wireshift.translators.json_text import dump_json, load_json
 
 log = structlog.get_logger()
 
@@ -47,7 +48,8 @@ class Recorder:
             key, model = f"{self.key}.request", model_at(request.path)
             capture = publisher.open(protocol, kind="request", key=key, headers=labels, model=model)
             encoding = request.headers.get("Content-Encoding", "")
-            self.request = RedactedRecording(capture, encoding, _without_tool_credentials, self._limit)
+            redact = partial(_without_tool_credentials, settings.limits.json_depth)
+            self.request = RedactedRecording(capture, encoding, redact, self._limit)
 
     async def begin(self) -> None:
         """An empty record, so that the time to the first token runs from the request."""
@@ -136,14 +138,14 @@ class RedactedRecording(Recording):
             self._held += content
 
 
-def _without_tool_credentials(body: bytes) -> bytes:
+def _without_tool_credentials(json_depth: int, body: bytes) -> bytes:
     """A request can hold those of the MCP servers that it names. Any other request stays byte for byte."""
     if b'"mcp' not in body:
         return body
     try:
-        request = orjson.loads(body)
+        request = load_json(body, json_depth)
         if isinstance(request, dict):
             redact_tool_servers(request)
-        return orjson.dumps(request)
-    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return dump_json(request)
+    except ConversionError:
         return b""  # it cannot be redacted; the worker reports the empty body as malformed
