@@ -129,7 +129,7 @@ def install_peers() -> None:
 
 @click.command(help=__doc__)
 @click.option("--responses", default=4000, show_default=True)
-@click.option("--rounds", default=3, show_default=True, help="The best one counts.")
+@click.option("--rounds", default=2, show_default=True, help="The best one counts.")
 @click.option("--only", multiple=True, type=click.Choice(list(CONTESTANTS)))
 def main(responses: int, rounds: int, only: tuple[str, ...]) -> None:
     chosen = {name: CONTESTANTS[name] for name in only or CONTESTANTS}

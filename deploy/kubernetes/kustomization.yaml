@@ -1,0 +1,11 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [worker.yaml]
+images:
+  - name: wireshift
+    newName: registry.example.com/wireshift # where you pushed the image
+    newTag: 0.1.0
+# Its name gains a hash of the file, so a change of settings rolls the workers.
+configMapGenerator:
+  - name: wireshift
+    files: [wireshift.toml]
