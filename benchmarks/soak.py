@@ -7,6 +7,8 @@ from itertools import islice
 
 import click
 from aiokafka import AIOKafkaProducer
+from rich.console import Console
+from rich.progress import track
 
 from benchmarks import traffic
 from benchmarks.rig import fresh_prefix, send
@@ -36,14 +38,12 @@ async def soak(address: str, count: int, kills: int, seed: int) -> None:
         running = [workers.start(session_seconds=1.5) for _ in range(WORKERS)]
         killed: list[Command] = []
         async with AIOKafkaProducer(**connection_arguments(kafka.settings), enable_idempotence=True) as producer:
-            for _ in range(kills):
-                # Kills that came faster than rebalances would meet idle workers.
-                await eventually(lambda: all(logged(worker, "partition recovered") for worker in running))
-                victim = chance.choice(running)
+            for _ in track(range(kills), "Killing", console=Console(stderr=True), transient=True):
+                victim = chance.choice(await eventually(lambda: list(filter(_has_worked, running))))
                 moment = chance.randrange(STEPS)
                 for number in range(STEPS):
                     await asyncio.gather(*await send(producer, raw, islice(arrivals, step)))
-                    await asyncio.sleep(chance.uniform(0, 0.1))
+                    await asyncio.sleep(chance.uniform(0, 0.06))
                     if number == moment:
                         assert victim.process.poll() is None, f"a worker stopped by itself:\n{victim.output}"
                         victim.kill()
@@ -58,6 +58,11 @@ async def soak(address: str, count: int, kills: int, seed: int) -> None:
     print(f"{count:,} responses in {records:,} records, {len(TARGETS)} targets, {WORKERS} workers, {kills} kills")
     print(f"{len(recoveries)} recoveries resumed open responses {sum(entry['open'] for entry in recoveries):,} times")
     print(f"Each stream is the library's, with one ending and one summary. {time.monotonic() - began:.0f} s")
+
+
+def _has_worked(worker: Command) -> bool:
+    """To kill one that has not would prove nothing."""
+    return bool(logged(worker, "partition recovered"))
 
 
 @click.command(help=__doc__)

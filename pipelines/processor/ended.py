@@ -6,8 +6,8 @@ from wireshift.pipelines.processor.intake import Slot, slot_of
 from wireshift.schemas.journal import Closed
 
 _MAX_TAIL = 32
-_FIELDS_WITHOUT_CONTENT = (b":", b"event:", b"id:", b"retry:")
-_PADDING = (b"data:[DONE]", b'data:{"type":"ping"}', *_FIELDS_WITHOUT_CONTENT)
+_PADDING = (b":", b"event:", b"id:", b"retry:", b"data:[DONE]", b'data:{"type":"ping"', b'data:{"type":"keepalive"')
+"""How the lines begin that hold no content, with their spaces left out."""
 
 
 class Ended:
@@ -36,8 +36,8 @@ def padding_tail(data: bytes) -> bytes | None:
 
     Line ends, comments and a gateway's `[DONE]` do follow an ending, and nobody needs to hear of them.
     """
-    lines = (data.replace(b" ", b"").replace(b"\r", b"\n")).split(b"\n")
+    lines = data.replace(b" ", b"").replace(b"\r", b"\n").split(b"\n")
     for line in lines:
-        if not line.startswith(_FIELDS_WITHOUT_CONTENT) and not any(known.startswith(line) for known in _PADDING):
+        if not line.startswith(_PADDING) and not any(known.startswith(line) for known in _PADDING):
             return None
     return lines[-1][:_MAX_TAIL]

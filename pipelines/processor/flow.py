@@ -110,8 +110,9 @@ class Flow:
         return True
 
     def _keep_tail(self, value: bytes) -> None:
-        if self.conversion.ended:
-            self.tail = value[max(value.rfind(b"\n"), value.rfind(b"\r")) + 1 :][:64]
+        """The conversion judges the whole events that follow its ending in this record, but not a partial one."""
+        if self.conversion.ended and (line_end := max(value.rfind(b"\n"), value.rfind(b"\r"))) >= 0:
+            self.tail = value[line_end + 1 :][:64]
 
     def _close(self, how: bytes | None) -> None:
         how = (how or b"").strip().lower()

@@ -275,9 +275,12 @@ class Processor:
                 return
             closed.next_seq = given + 1
         closed.seen = self.clock.time
+        self._remember(closed, value)
+
+    def _remember(self, closed: Closed, late: bytes) -> None:
         self.ended.remember(closed)
         if closed.tail is not None:
-            closed.tail = padding_tail(closed.tail + value)
+            closed.tail = padding_tail(closed.tail + late)
             if closed.tail is None:
                 problem = Problem("loss", "late_record", "content came after the response had ended")
                 self._report(closed.key, closed.first, problem)
@@ -311,8 +314,10 @@ class Processor:
             self._budget.bytes -= flow.counted
             opened, is_request = flow.opened, isinstance(flow.slot, tuple)
             reported = any(problem.code == "late_record" for problem in flow.conversion.problems)
-            tail = None if reported else flow.tail
-            self.ended.remember(Closed(opened.first, opened.key, is_request, self.clock.time, flow.next_seq, tail))
+            tail = None if reported else b""
+            self._remember(
+                Closed(opened.first, opened.key, is_request, self.clock.time, flow.next_seq, tail), flow.tail
+            )
 
     def _report(self, key: bytes | None, offset: int, problem: Problem) -> None:
         """A problem that is no part of a conversion."""

@@ -113,6 +113,12 @@ def test_late_content_gives_one_error_and_opens_nothing(partition, together):
     assert [error["code"] for error in published.errors["k"]] == ["late_record"]
 
 
+@pytest.mark.parametrize("late", [WHOLE, WHOLE[:20]])
+def test_late_content_in_the_record_of_the_ending_is_reported(partition, late):
+    published = partition.send(("k", WHOLE + late))
+    assert [error["code"] for error in published.errors["k"]] == ["late_record"]
+
+
 def test_padding_after_the_ending_is_not_late_however_it_is_cut(partition):
     data = WHOLE + b"\r\n: keep-alive\n\nevent: done\ndata: [DONE]\n\n"
     for cut in range(len(WHOLE) - 2, len(data)):

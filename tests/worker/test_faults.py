@@ -120,6 +120,9 @@ async def test_a_broker_restart(start_broker, prefix, tmp_path):
 
         (await workers.published()).assert_exact(traffic, [ANTHROPIC])
         assert worker.process.poll() is None
+        broker.stop(kill=True)
+        assert worker.stop() == 0  # it needs no broker to end
+        assert "Traceback" not in worker.output
 
 
 async def test_a_send_that_fails_inside_a_transaction_commits_nothing(workers, kafka):
