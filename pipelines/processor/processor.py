@@ -5,10 +5,9 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from traceback import extract_tb
 
-from wireshift.pipelines.processor.body import ResponseConversion
 from wireshift.pipelines.processor.budget import Budget
 from wireshift.pipelines.processor.clock import PartitionClock
-from wireshift.pipelines.processor.conversion import Conversion, error_record
+from wireshift.pipelines.processor.conversion import error_record
 from wireshift.pipelines.processor.ended import Ended, padding_tail
 from wireshift.pipelines.processor.flow import Flow
 from wireshift.pipelines.processor.intake import (
@@ -17,34 +16,17 @@ from wireshift.pipelines.processor.intake import (
     Slot,
     names_request,
     number,
-    read_format,
-    read_opening,
     slot_of,
-    text,
 )
+from wireshift.pipelines.processor.opener import Opener
 from wireshift.pipelines.processor.records import Outbox, RawRecord
-from wireshift.pipelines.processor.request import RequestConversion
-from wireshift.pipelines.processor.stream import StreamConversion
-from wireshift.schemas.headers import KIND, MODEL, ORIGIN, PROTOCOL, SEQ
+from wireshift.schemas.headers import KIND, ORIGIN, SEQ
 from wireshift.schemas.intake import Intake
 from wireshift.schemas.journal import Closed, Entry, Opened
-from wireshift.schemas.problems import Code, ConversionError, Problem
+from wireshift.schemas.problems import Code, Problem
 from wireshift.schemas.protocols import WireProtocol
 from wireshift.schemas.rules import Rules
 from wireshift.schemas.settings.root import Settings
-
-_YEAR_5000 = 95_617_584_000_000
-
-
-def rules_of(settings: Settings) -> Rules:
-    return Rules(
-        targets=tuple(dict.fromkeys(settings.to)),
-        options=settings.options,
-        request_targets=tuple(dict.fromkeys(settings.worker.requests_to)),
-        embedding_targets=tuple(dict.fromkeys(settings.worker.embeddings_to)),
-        keep_headers=tuple(settings.keep_headers),
-        excerpt_bytes=settings.excerpt_bytes,
-    )
 
 
 class Processor:
@@ -57,11 +39,7 @@ class Processor:
         self.ended = Ended()
         self.clock = PartitionClock()
         self.latest: tuple[int, int] | None = None  # the last record's offset and timestamp
-        self._settings = settings
-        self._rules = rules_of(settings)
-        self._protocol = protocol
-        self._topic = settings.topics.raw(protocol)
-        self._partition = partition
+        self._opener = Opener(settings, protocol, partition)
         self._outbox = outbox
         self._budget = budget
         self._touched: dict[Flow, None] = {}  # since the last drain, in order
@@ -144,26 +122,17 @@ class Processor:
         self.open.clear()
 
     def start(self, opened: Opened, rules: Rules) -> Flow:
-        flow = Flow(opened, self._conversion(opened.intake, rules))
+        flow = Flow(opened, self._opener.conversion(opened.intake, rules))
         self.open[flow.slot] = flow
         self._budget.responses += 1
         return flow
 
     def abandon(self, flow: Flow, code: Code, message: str) -> None:
         """Ends a response whose conversion cannot be trusted, with the error frames of a new one."""
-        flow.conversion = self._conversion(flow.opened.intake, flow.conversion.rules)
+        flow.conversion = self._opener.conversion(flow.opened.intake, flow.conversion.rules)
         flow.conversion.fail(code, message)
         flow.reported = 0
         self._retire(flow)
-
-    def _conversion(self, intake: Intake, rules: Rules) -> Conversion:
-        match intake.kind:
-            case "stream":
-                return StreamConversion(intake, rules)
-            case "response":
-                return ResponseConversion(intake, rules)
-            case "request" | "embedding-request":
-                return RequestConversion(intake, rules, self._settings.requests.options)
 
     def _feed_next(self, key: bytes | None, waiting: deque[RawRecord]) -> Flow | None:
         """Takes one record or more, and gives the response that they went to."""
@@ -213,39 +182,18 @@ class Processor:
 
     def _open(self, key: bytes, record: RawRecord, headers: RawHeaders) -> Flow | None:
         refused = self._budget.full
-        intake = self._intake(key, record.offset, record.timestamp)
-        kept, problems = read_opening(intake, headers, self._rules.keep_headers) if headers else ([], [])
+        opened, problems = self._opener.opened(key, record, headers, self.clock.time)
         for problem in problems:
             self._report(key, record.offset, problem)
-        flow = self.start(Opened(record.offset, key, self.clock.time, intake, kept), self._rules)
+        flow = self.start(opened, self._opener.rules)
         self._read_format(flow, headers)
         if refused:
             limit = self._budget.limits.max_open_responses
             self._fail(flow, "limit_exceeded", f"the worker already holds {limit} open responses")
         return None if flow.conversion.ended else flow
 
-    def _intake(self, key: bytes | None, offset: int, time: int) -> Intake:
-        return Intake(
-            key=None if key is None else text(key),
-            source=self._protocol,
-            started=time if 0 < time < _YEAR_5000 else None,
-            origin=f"{self._topic}:{self._partition}:{offset}",
-            location={"topic": self._topic, "partition": self._partition, "offset": offset},
-        )
-
     def _read_format(self, flow: Flow, headers: RawHeaders) -> None:
-        if headers.keys().isdisjoint((KIND, PROTOCOL, MODEL)):
-            return
-        intake = flow.opened.intake
-        before = intake.kind, intake.source, intake.model
-        fault = None
-        try:
-            read_format(intake, headers, self._protocol)
-        except ConversionError as error:
-            fault = error
-        if (intake.kind, intake.source, intake.model) != before:
-            flow.begin(self._conversion(intake, flow.conversion.rules))
-        if fault:
+        if fault := self._opener.follow_format(flow, headers):
             self._fail(flow, fault.code, fault.message)
 
     def _crashed(self, flow: Flow, error: Exception) -> None:
@@ -321,7 +269,7 @@ class Processor:
 
     def _report(self, key: bytes | None, offset: int, problem: Problem) -> None:
         """A problem that is no part of a conversion."""
-        self._reports.append((key, self._intake(key, offset, self.clock.time), problem))
+        self._reports.append((key, self._opener.intake(key, offset, self.clock.time), problem))
 
     def _entry(self, position: int, going: list[Flow], new: list[Flow], closed: list[Closed]) -> Entry:
         by_rules: dict[int, tuple[Rules, list[Opened]]] = {}

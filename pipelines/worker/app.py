@@ -15,7 +15,7 @@ from wireshift.pipelines.errors import UserError
 from wireshift.pipelines.kafka.connection import admin_client
 from wireshift.pipelines.live.server import application, listening
 from wireshift.pipelines.processor.budget import Budget
-from wireshift.pipelines.processor.processor import rules_of
+from wireshift.pipelines.processor.opener import rules_of
 from wireshift.pipelines.worker import metrics
 from wireshift.pipelines.worker.context import Context
 from wireshift.pipelines.worker.group import Member
