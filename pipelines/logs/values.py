@@ -19,9 +19,6 @@ def parse(text: bytes | str) -> Any:
             raise explained(error) from None
 
 
-dump = dump_json
-
-
 def dump_each(values: list[Any]) -> list[bytes]:
     try:
         return list(map(msgspec.json.encode, values))

@@ -70,7 +70,7 @@ def do_task(job: Job, staging: Path, task: int, pieces: list[Piece]) -> list[Sta
 
 
 def _entries(log: Log, piece: Piece) -> Iterable[Entry]:
-    """As a list where they are few: reading all, converting all and writing all is a fifth quicker than taking turns."""
+    """A list where they are few: to read all, convert all and write all is a fifth quicker than taking turns."""
     if piece.runs is None:
         return log.entries()
     return list(log.entries_of(piece.runs))
