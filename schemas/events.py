@@ -9,6 +9,9 @@ from msgspec import Struct
 
 from wireshift.schemas.problems import Code
 
+UNKNOWN_MODEL = "unknown"
+"""Written where a target requires a model and the source names none."""
+
 FinishClass = Literal["stop", "length", "tool_calls", "content_filter"]
 Outcome = Literal[
     "stop", "length", "tool_calls", "content_filter", "refusal", "error", "truncated", "cancelled", "timeout", "other"
@@ -47,7 +50,7 @@ class Head(Struct, gc=False):
     """Who answers, and when. `created` is in seconds since 1970."""
 
     id: str = ""
-    model: str | None = None
+    model: str = ""
     created: int = 0
     usage: Usage | None = None
 

@@ -4,6 +4,7 @@ These are plain dataclasses, so that the library runs without loading pydantic; 
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from wireshift.schemas.events import FinishClass
@@ -14,13 +15,18 @@ Policy = Literal["default", "strict", "lenient"]
 MIB = 1024 * 1024
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Limits:
     """Past one of these, a response ends with `limit_exceeded`."""
 
     event_bytes: int = 64 * MIB
     response_bytes: int = 256 * MIB
     json_depth: int = 512
+
+    @cached_property
+    def ordinary_event_bytes(self) -> int:
+        """The size up to which an event can break no limit."""
+        return min(2 * self.json_depth, self.event_bytes)
 
     def __post_init__(self) -> None:
         if min(self.event_bytes, self.response_bytes, self.json_depth) < 1:

@@ -7,7 +7,7 @@ import msgspec
 from wireshift.schemas.events import Call, Signature, Sink
 from wireshift.schemas.wire.common import Shape
 from wireshift.translators.ids import digest
-from wireshift.translators.stencil import Repeat
+from wireshift.translators.runs import Run, RunShape
 
 _parse_object = msgspec.json.Decoder(Shape | None).decode
 
@@ -59,10 +59,11 @@ class Calls(msgspec.Struct, gc=False):
         elif not fragment.isspace():
             self._sink.block("malformed_event", "tool_call.arguments", "arguments that go on after their call's end")
 
-    def repeat(self, draft: Draft, key: bytes) -> Repeat | None:
+    def run(self, draft: Draft, shape: RunShape) -> Run | None:
+        """The run of the call's further arguments."""
         if draft.ended or draft.call is None:
             return None
-        return key, draft.fragments.append, partial(self._sink.call_arguments, draft.call)
+        return shape, draft.fragments.append, partial(self._sink.call_arguments, draft.call)
 
     def settle(self) -> None:
         """Ends the latest call if its arguments are whole, for sources that mark no end."""

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from msgspec import Struct, ValidationError
 
-from wireshift.schemas.events import Failure, Finish, FinishClass, Head, Outcome, Signature, Sink, Usage
+from wireshift.schemas.events import UNKNOWN_MODEL, Failure, Finish, FinishClass, Head, Outcome, Signature, Sink, Usage
 from wireshift.schemas.options import Options
 from wireshift.schemas.problems import Code
 from wireshift.schemas.protocols import Json, WireProtocol
@@ -13,7 +13,7 @@ from wireshift.translators.calls import Calls
 from wireshift.translators.finish import read_finish, unmappable_outcome
 from wireshift.translators.ids import digest
 from wireshift.translators.provider_errors import read_error
-from wireshift.translators.stencil import Repeat
+from wireshift.translators.runs import Run
 
 
 class Decoder(Struct, gc=False, eq=False):
@@ -49,8 +49,8 @@ class Decoder(Struct, gc=False, eq=False):
     outcome: Outcome = "other"
 
     @abstractmethod
-    def read_event(self, data: bytes) -> Repeat | None:
-        """Gives a `Repeat` only for an event that did nothing but add text."""
+    def read_event(self, data: bytes) -> Run | None:
+        """Gives a `Run` only for an event that did nothing but add text."""
 
     @abstractmethod
     def read_response(self, body: Json) -> None:
@@ -124,7 +124,7 @@ class Decoder(Struct, gc=False, eq=False):
         self.response_id = self.response_id or id or None
         self.model = self.model or model or None
         if self.head:
-            self.head.model = self.model
+            self.head.model = self._model_name()
         elif created:
             self._created = created
 
@@ -132,9 +132,14 @@ class Decoder(Struct, gc=False, eq=False):
         if self.head is None:
             # White space is left out, so that the way an event is framed changes no id.
             id = self.response_id or self.id_prefix + digest(self.key or self.first_event.translate(None, b" \t\r\n"))
-            self.head = Head(id, self.model, int(self._created or 0), usage)
+            self.head = Head(id, self._model_name(), int(self._created or 0), usage)
+            self.first_event = b""
             self.sink.start(self.head)
         return self.head
+
+    def _model_name(self) -> str:
+        name = self.model or UNKNOWN_MODEL
+        return self._options.models.get(name, name)
 
     def _answer(self) -> None:
         """Comes before any content."""

@@ -2,18 +2,25 @@
 
 import re
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import ClassVar
 
 from msgspec import field
 from msgspec.structs import replace
+from orjson import dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, FinishClass, Head, Signature
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES
 from wireshift.translators.finish import write_finish
 from wireshift.translators.output import Output
 
-UNKNOWN_MODEL = "unknown"
+Delta = Callable[[str], bytes]
+
 _ARGUMENTS = "tool_call.arguments"
+
+
+def no_frame(text: str) -> bytes:
+    return b""
 
 
 class Encoder(Output):
@@ -64,11 +71,6 @@ class Encoder(Output):
         self._write_ending(finish, write_finish(self.target, meaning, self.options))
         self.end()
 
-    @property
-    def model(self) -> str:
-        name = self.head.model or UNKNOWN_MODEL
-        return self.options.models.get(name, name)
-
     @abstractmethod
     def _write_ending(self, finish: Finish, reason: str) -> None:
         """`reason` is the finish reason in the target's own words."""
@@ -98,6 +100,10 @@ class StreamEncoder(Encoder):
     RAISES: ClassVar[re.Pattern[bytes]]
     """Matches a provider's own error frame where the official SDK would notice it."""
 
+    next_delta: Delta = no_frame
+    """Makes the frame for more of the text or arguments last heard, unless they were `held_back`."""
+    held_back: bool = False
+
     @staticmethod
     @abstractmethod
     def error_frame(failure: Failure, position: int) -> bytes:
@@ -110,3 +116,8 @@ class StreamEncoder(Encoder):
 def named(failure: Failure) -> Failure:
     """The failure with our code in its message, which is all that some SDKs show."""
     return replace(failure, message=f"{failure.code}: {failure.message}", provider_code=failure.code)
+
+
+def delta_between(*pieces: bytes) -> Delta:
+    """Puts a text, as JSON, between each two of the pieces."""
+    return lambda text: dumps(text).join(pieces)

@@ -4,10 +4,11 @@ import re
 from codecs import BOM_UTF8
 from itertools import pairwise
 
-_CR = 13  # `in` finds an integer several times faster than a one-byte string
+CR = 13  # `in` finds an integer several times faster than a one-byte string
 # The last form waits for one more byte, since the CR may be half of a CRLF.
 _BLANK_LINE = re.compile(rb"\n\n|\n\r\n|\r\r|\n\r(?=[^\n])")
-_is_name_line = re.compile(rb"event: [\w.]*+\r?\n").fullmatch
+_is_name_line = re.compile(rb"event: [\w.]{,100}\r?\n").fullmatch
+PLAIN_HEADS = {b""}
 _is_field = re.compile(rb"[\w-]*:|(?:data|event|id|retry)?\s*$").match
 
 
@@ -63,21 +64,17 @@ class Framer:
         return True
 
 
-def plain_data(chunk: bytes) -> bytes | None:
-    """The data of a chunk that is exactly one event in the usual form: perhaps a name, then one data line."""
-    head, _, rest = chunk.partition(b"data: ")
-    data, _, end = rest.partition(b"\n")
-    if end != b"\n":
-        if end != b"\r\n" or data[-1:] != b"\r":
-            return None
-        data = data[:-1]
-    return None if _CR in data or (head and not _is_name_line(head)) else data
+def is_name_line(head: bytes) -> bool:
+    """Whether all that stands before an event's data is its name. If so, it joins `PLAIN_HEADS`."""
+    if not _is_name_line(head):
+        return False
+    if len(PLAIN_HEADS) < 1000:
+        PLAIN_HEADS.add(head)
+    return True
 
 
 def read_frame(event: bytes) -> tuple[bytes, bytes]:
     """An event's data, which is empty for a comment, and the event as sound SSE."""
-    if data := plain_data(event):
-        return data, event
     lines = event.splitlines()
     if data_lines := [line[5:].removeprefix(b" ") for line in lines if line[:5] == b"data:"]:
         return b"\n".join(data_lines), event
@@ -96,7 +93,7 @@ def _take_events(pending: bytearray, searched: int) -> list[bytes]:
     if _BLANK_LINE.search(pending, resume) is None:
         return []
     whole = bytes(pending)
-    if _CR in whole:
+    if CR in whole:
         ends = [blank.end() for blank in _BLANK_LINE.finditer(whole, resume)]
         del pending[: ends[-1]]
         return [whole[start:end] for start, end in pairwise([0, *ends])]

@@ -25,7 +25,8 @@ class Ledger(Struct, gc=False):
     event: int = -1
 
     def add(self, severity: Severity, code: Code, message: str, field: str | None, target: str | None) -> None:
-        message, field = well_formed(message), field and well_formed(field)
+        if not message.isascii() or (field and not field.isascii()):
+            message, field = well_formed(message), field and well_formed(field)
         self.problems.append(Problem(severity, code, message, field, target, self.event if self.event >= 0 else None))
 
 
@@ -43,7 +44,7 @@ class Output(Struct, gc=False, eq=False):
     out: list[bytes] | deque[bytes] = []
     """Where to write: `frames`, until the end."""
     ended: bool = False
-    _noted: set[str] = set()
+    _noted: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         self.out = self.frames
@@ -76,14 +77,15 @@ class Output(Struct, gc=False, eq=False):
     def _write_error(self, failure: Failure) -> None: ...
 
     def _report(self, severity: Severity, code: Code, field: str, message: str) -> None:
-        message = message[: 2 * MAX_NAME_LENGTH]
+        if len(message) > MAX_NAME_LENGTH or len(field) > MAX_NAME_LENGTH:
+            message, field = message[: 2 * MAX_NAME_LENGTH], field[:MAX_NAME_LENGTH]
         if severity == "fatal":
-            self.fail(Failure(code, message, field[:MAX_NAME_LENGTH]))
-        elif not self.ended and len(self._noted) <= MAX_NOTED_FIELDS:
+            self.fail(Failure(code, message, field))
+        elif not self.ended and len(self._noted) <= MAX_NOTED_FIELDS and field not in self._noted:
             if len(self._noted) == MAX_NOTED_FIELDS:
                 field, message = "*", f"more than {MAX_NOTED_FIELDS} fields were lost; the rest are not listed"
-            self._noted.add(field)
-            self._ledger.add(severity, code, message, field[:MAX_NAME_LENGTH], self.target)
+            self._noted |= {field}
+            self._ledger.add(severity, code, message, field, self.target)
 
 
 def well_formed(text: str) -> str:

@@ -1,5 +1,6 @@
 """Whole responses: converted, collected from a stream, or played as one."""
 
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -10,8 +11,6 @@ from wireshift.schemas.problems import ConversionError, Problem
 from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.result import PlayedResult, Result
 from wireshift.translators.answer import ResponseWriter
-from wireshift.translators.encoder import Encoder
-from wireshift.translators.registry import PROTOCOL_PARTS
 from wireshift.translators.repair import shape_failure
 from wireshift.translators.stream import with_policy
 from wireshift.translators.translation import Translation
@@ -21,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class _WholeSource(Translation):
+    _passes_through = False
+
     def read(self, body: object) -> None:
         """Reads a whole response or a provider's error body, in place of `feed` and `close`."""
         decoder = self._decoder
@@ -51,6 +52,8 @@ class _WholeSource(Translation):
 class ResponseTranslation(_WholeSource):
     """Gives whole responses: of a whole response by `read`, or of a stream by `feed` and `close`."""
 
+    _encoder_of = attrgetter("response_writer")
+
     @property
     def bodies(self) -> dict[WireProtocol, Json]:
         """By target, for those that have one. A provider's error has a body, and a `provider_error` problem too."""
@@ -60,17 +63,11 @@ class ResponseTranslation(_WholeSource):
         return super().summary(**{"kind": "response" if self._decoder.whole else "stream", **fields})
 
     def _writers(self) -> list[ResponseWriter]:
-        return self.outputs  # type: ignore[return-value]  # `_output` makes nothing else
-
-    def _output(self, target: WireProtocol, options: Options) -> Encoder:
-        return PROTOCOL_PARTS[target].response_writer(target, options, self._ledger)
+        return self.outputs  # type: ignore[return-value]  # `_encoder_of` gives nothing else
 
 
 class ResponsePlayer(_WholeSource):
     """Gives streams of a whole response, by `read`."""
-
-    def _output(self, target: WireProtocol, options: Options) -> Encoder:
-        return PROTOCOL_PARTS[target].encoder(target, options, self._ledger)
 
 
 def translate_response(

@@ -1,22 +1,23 @@
 """One response on its way to any number of targets: framed and decoded once."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from wireshift.schemas.events import Failure, Outcome
 from wireshift.schemas.options import Options
-from wireshift.schemas.problems import Code, Problem
+from wireshift.schemas.problems import Code
 from wireshift.schemas.protocols import WireProtocol
 from wireshift.translators.depth import nests_deeper
-from wireshift.translators.encoder import Encoder
+from wireshift.translators.encoder import Encoder, StreamEncoder
 from wireshift.translators.fanout import Fanout
-from wireshift.translators.framing import Framer, plain_data, read_frame
+from wireshift.translators.framing import CR, PLAIN_HEADS, Framer, is_name_line, read_frame
 from wireshift.translators.output import Ledger, Output
 from wireshift.translators.passthrough import Passthrough
-from wireshift.translators.registry import PROTOCOL_PARTS
+from wireshift.translators.registry import PROTOCOL_PARTS, Parts
 from wireshift.translators.repair import UNREADABLE, Repairer, is_json
-from wireshift.translators.stencil import Repeat, Stencil, trace, unquote
+from wireshift.translators.runs import Run, Take, skip
 
 if TYPE_CHECKING:
     from wireshift.schemas.records import Summary
@@ -24,11 +25,21 @@ if TYPE_CHECKING:
 DEFAULT_OPTIONS = Options()
 _DONE = b"[DONE]"
 _is_padding = re.compile(rb'\s*(?:\[DONE\]|\{\s*"type"\s*:\s*"(?:ping|keepalive)".*)?\s*', re.DOTALL).fullmatch
-_MISSES_TO_LOOSEN = 2  # stencils that not even the next event fitted
+
+
+_OpenRun = tuple[bytes, Callable[[bytes], Any], Callable[[Any], str], Take, Callable[[str], bytes | None]]
 
 
 class Translation:
     """Bad input never raises: it ends the outputs with their error frames, and adds to `problems`."""
+
+    _passes_through = True
+    _encoder_of: Callable[[Parts], type[Encoder]] = attrgetter("encoder")
+
+    _framer: Framer | None = None  # made only once a chunk is not exactly one event
+    _splitting = False
+    _paused_run: _OpenRun | None = None  # while the framer holds part of an event
+    _repairer: Repairer | None = None
 
     def __init__(
         self,
@@ -42,65 +53,78 @@ class Translation:
         """With `returns_frames`, `feed` and `close` return the first output's frames rather than leave them in it."""
         self.source = source
         self.size = 0
-        self._ledger = Ledger()
-        self.problems: list[Problem] = self._ledger.problems
+        self._ledger = ledger = Ledger()
+        self.problems = ledger.problems
         self.outputs: list[Output] = []
         self._own: Passthrough | None = None
-        encoders: list[Encoder] = []
+        encoders = []
         for target in targets:
-            output = self._output(target, options)
-            self.outputs.append(output)
-            if isinstance(output, Passthrough):
-                self._own = output
+            if target == source and self._passes_through:
+                self._own = Passthrough(target, options, ledger, encoder=PROTOCOL_PARTS[target].encoder)
+                self.outputs.append(self._own)
             else:
-                encoders.append(output)
+                encoders.append(self._encoder_of(PROTOCOL_PARTS[target])(target, options, ledger))
+                self.outputs.append(encoders[-1])
         sink = encoders[0] if len(encoders) == 1 else Fanout(encoders)
         self._decoder = PROTOCOL_PARTS[source].decoder(sink, options, key, created)
-        self._limits = options.limits
-        self._framer: Framer | None = None  # made only once a chunk is not exactly one event
+        self._limits = limits = options.limits
+        self._response_bytes = limits.response_bytes
+        self._ordinary_bytes = limits.ordinary_event_bytes
         self._between_events = True
-        self._repairer: Repairer | None = None
-        self._ordinary_bytes = 0  # an event up to this size needs no checks; none is ordinary at first
-        self._stencil: Stencil | None = None
-        self._traced_at = self._misses = 0
-        self._response_bytes = options.limits.response_bytes
+        self._run: _OpenRun | None = None
         self._returned = self.outputs[0].frames if returns_frames else None
 
-    def feed(self, chunk: bytes, framed: bool = False) -> bytes:
-        """Takes bytes cut anywhere; `framed` is for the events that this finds in them.
+    def feed(self, chunk: bytes) -> bytes:
+        """Takes bytes cut anywhere.
 
-        Every event comes through here, so the stencil is applied in line: a call would cost a fifth of the whole.
+        Most chunks are one event in the usual form. All of that case is in line, since each call would add a tenth.
         """
-        size = len(chunk)
-        if not framed:
-            self.size += size
-            if self.size > self._response_bytes:
-                return self._overflow(chunk)
-        stencil = self._stencil
-        if not (self._between_events or framed):
-            self._split(chunk)
-        elif stencil is None or size > self._ordinary_bytes:
-            self._read(chunk, framed)
-        else:
-            prefix, start, match, keep, send = stencil
-            try:
-                text = unquote(found[1]) if chunk.startswith(prefix) and (found := match(chunk, start)) else None
-            except ValueError:
-                text = None
-            if text is None:
-                self._read(chunk, framed)
-            else:
-                self._ledger.event += 1
-                keep(text)
-                send(text)
-                if self._own is not None:
-                    self._own.out.append(chunk)
+        self.size += (size := len(chunk))
+        if self.size > self._response_bytes:
+            return self._overflow(chunk)
+        if self._run is not None:
+            prefix, parse, text_of, keep, send = self._run
+            data, _, end = chunk.removeprefix(prefix).partition(b"\n")
+            if end == b"\n" and CR not in data and size <= self._ordinary_bytes:
+                try:
+                    text = text_of(parse(data))
+                except UNREADABLE:
+                    pass
+                else:
+                    self._ledger.event += 1
+                    keep(text)
+                    if self._own is not None:
+                        self._own.pass_on(chunk, None)
+                    return send(text) or self._take()
+
+        head, _, rest = chunk.partition(b"data: ")
+        data, _, end = rest.partition(b"\n")
+        plain = CR not in data if end == b"\n" else end == b"\r\n" and data.find(CR) == len(data) - 1
+        if not (plain and self._between_events and (head in PLAIN_HEADS or is_name_line(head))):
+            if not self._splitting:
+                return self._split(chunk)
+            data, chunk = read_frame(chunk)
+        if (size > self._ordinary_bytes or not data) and not self._admit(data, chunk):
+            return self._take()
+        decoder = self._decoder
+        self._ledger.event += 1
+        if decoder.head is None:
+            decoder.first_event = decoder.first_event or data
+        try:
+            run = decoder.read_event(data)
+            self._run = self._open(run, head) if run and end == b"\n" and head in PLAIN_HEADS else None
+        except UNREADABLE as error:
+            self._recover(data, error)
+        if self._own is not None:
+            self._own.pass_on(chunk, decoder.failure)
+        if decoder.ended:
+            self._end()
         frames = self._returned
-        if not frames or framed:
+        if not frames:
             return b""
-        if len(frames) == 1:
-            return frames.pop()
-        return self._take()
+        output = b"".join(frames)
+        frames.clear()
+        return output
 
     def close(
         self,
@@ -110,18 +134,19 @@ class Translation:
     ) -> bytes:
         """The input is over: gives the true ending if one was seen, else the failure that the arguments describe."""
         decoder = self._decoder
-        if decoder.ended and self._between_events:
-            return self._take() if self._returned else b""
         last = self._framer and self._framer.close()
+        if decoder.ended and not last:
+            return self._take()
+        frames, self._returned = self._returned, None  # all that follows is taken at once
         whole = not last or self._read_last(last)
         if self._repairer:
             self._repairer.flush()
+        if whole and decoder.raw_finish is not None:
+            decoder.close()
         if not decoder.ended:
-            if whole and decoder.raw_finish is not None:
-                decoder.close()
-            else:
-                decoder.fail(Failure(code, message), outcome)
+            decoder.fail(Failure(code, message), outcome)
         self._end()
+        self._returned = frames
         return self._take()
 
     def fail(self, code: Code, message: str, outcome: Outcome = "error") -> None:
@@ -148,49 +173,45 @@ class Translation:
 
         return summarise(self._decoder, self.outputs, self.problems, fields)
 
-    def _output(self, target: WireProtocol, options: Options) -> Encoder | Passthrough:
-        encoder = PROTOCOL_PARTS[target].encoder
-        if target == self.source:
-            return Passthrough(target, options, self._ledger, encoder=encoder)
-        return encoder(target, options, self._ledger)
+    def _open(self, run: Run, head: bytes) -> _OpenRun:
+        (parse, text_of), keep, send = run
+        sink = self._decoder.sink
+        direct = self._returned is not None and send is not skip
+        if direct and isinstance(sink, StreamEncoder) and not (sink.ended or sink.held_back):
+            return head + b"data: ", parse, text_of, keep, sink.next_delta
+        return head + b"data: ", parse, text_of, keep, send
 
     def _take(self) -> bytes:
-        frames = self._returned or []
+        frames = self._returned
+        if not frames:
+            return b""
         output = b"".join(frames)
         frames.clear()
         return output
 
-    def _split(self, chunk: bytes) -> None:
+    def _split(self, chunk: bytes) -> bytes:
+        """Finds the whole events in any other chunk, and feeds them one by one."""
         framer = self._framer = self._framer or Framer(self._limits.event_bytes, begun=self.size > len(chunk))
-        for event in framer.feed(chunk):
-            self.feed(event, True)
+        output = self._feed_events(framer.feed(chunk))
         self._between_events = framer.between_events
+        if not self._between_events:
+            self._paused_run, self._run = self._run or self._paused_run, None
+        return output
 
-    def _read(self, event: bytes, framed: bool) -> None:
-        data = plain_data(event)
-        if not data:
-            if not framed:
-                return self._split(event)
-            data, event = read_frame(event)
-        if (len(event) > self._ordinary_bytes or not data) and not self._admit(data, event):
-            return None
-        decoder = self._decoder
-        self._ledger.event += 1
-        try:
-            repeat = decoder.read_event(data)
-            self._stencil = repeat and self._trace(event, repeat)
-        except UNREADABLE as error:
-            self._recover(data, error)
-        if self._own is not None:
-            self._own.pass_on(event, decoder.failure)
-        if decoder.ended:
-            self._end()
-        return None
+    def _feed_events(self, events: list[bytes]) -> bytes:
+        if not events:
+            return b""
+        self._run, self._paused_run = self._run or self._paused_run, None
+        self._splitting = self._between_events = True
+        self.size -= sum(map(len, events))  # they were counted as they came
+        output = b"".join(map(self.feed, events))
+        self._splitting = False
+        return output
 
     def _admit(self, data: bytes, event: bytes) -> bool:
-        """Whether an event is one for the decoder. Deals with it if not."""
-        decoder, limits = self._decoder, self._limits
-        if decoder.ended:
+        """Whether an unusual event is one for the decoder. Deals with it if not."""
+        limits = self._limits
+        if self._decoder.ended:
             self._read_late(data)
         elif len(event) > limits.event_bytes:
             self.fail("limit_exceeded", f"an event is larger than {limits.event_bytes} bytes")
@@ -199,9 +220,6 @@ class Translation:
         elif not data or (self._repairer and self._repairer.waiting):
             self._read_aside(data, event)
         else:
-            if not self._ordinary_bytes:
-                self._ordinary_bytes = min(2 * limits.json_depth, limits.event_bytes)
-                decoder.first_event = decoder.first_event or data
             return True
         return False
 
@@ -215,7 +233,7 @@ class Translation:
             self._end()
 
     def _recover(self, data: bytes, error: Exception | None) -> None:
-        self._stencil = None
+        self._run = None
         if data.strip() == _DONE:
             if self._repairer:
                 self._repairer.flush()
@@ -226,20 +244,10 @@ class Translation:
                 repairer.recover(data, error)
             else:
                 repairer.read(data)
-            if repairer.waiting:
-                self._ordinary_bytes = 0
-
-    def _trace(self, event: bytes, repeat: Repeat) -> Stencil | None:
-        position = self._ledger.event
-        if position == self._traced_at + 1:
-            self._misses += 1
-        if self._misses > 4 * _MISSES_TO_LOOSEN + position // 16 or len(event) > self._ordinary_bytes:
-            return None  # this source's events are not alike, so tracing them is waste
-        self._traced_at = position
-        return trace(event, repeat, self._misses > _MISSES_TO_LOOSEN + position // 64)
+            self._ordinary_bytes = 0 if repairer.waiting else self._limits.ordinary_event_bytes
 
     def _end(self) -> None:
-        self._ordinary_bytes, self._stencil = 0, None
+        self._ordinary_bytes = 0
         if self._own is not None:
             self._own.close(self._decoder.failure)
 
@@ -248,7 +256,7 @@ class Translation:
         decoder = self._decoder
         data, _ = read_frame(event)
         if decoder.ended or data.strip() == _DONE or is_json(data):
-            self._read(event, framed=True)
+            self._feed_events([event])
         elif not _DONE.startswith(data):
             if not (self.finished and decoder.finish_is_final):
                 return False

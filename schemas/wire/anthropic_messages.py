@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import field
 
 from wireshift.schemas.protocols import Json
-from wireshift.schemas.wire.common import Count, Shape, TokenDetails
+from wireshift.schemas.wire.common import Count, Index, Shape, TokenDetails
 
 
 class Usage(Shape):
@@ -37,7 +37,7 @@ class Message(Shape):
 
 class Event(Shape):
     type: str = ""
-    index: int = 0
+    index: Index = 0
     delta: Json | None = None
     content_block: Json | None = None
     message: Message | str | None = None

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 KEEP_ALIVES = ("ping", "keepalive")
 
 Count = Annotated[int, Meta(ge=-(2**53), le=2**53)]
+Index = Annotated[int, Meta(ge=-(2**31), le=2**31)]
 Seconds = Annotated[float, Meta(ge=-(2**53), le=2**53)]
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from wireshift.schemas.protocols import Json
-from wireshift.schemas.wire.common import Count, Seconds, Shape, TokenDetails, WebCitation
+from wireshift.schemas.wire.common import Count, Index, Seconds, Shape, TokenDetails, WebCitation
 
 
 class Usage(Shape):
@@ -24,7 +24,7 @@ class Groq(Shape):
 
 
 class Choice(Shape):
-    index: int | None = None
+    index: Index | None = None
     delta: Json | None = None  # a dictionary, since an unknown key may be content
     message: Json | None = None
     text: str | None = None
@@ -65,7 +65,7 @@ class ExtraContent(Shape):
 
 
 class ToolCall(Shape):
-    index: int | None = None
+    index: Index | None = None
     id: str | None = None
     type: str | None = None
     function: Function | None = None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from wireshift.schemas.protocols import Json
-from wireshift.schemas.wire.common import Count, Seconds, Shape, TokenDetails
+from wireshift.schemas.wire.common import Count, Index, Seconds, Shape, TokenDetails
 
 
 class Usage(Shape):
@@ -53,9 +53,9 @@ class Response(Shape):
 
 class Event(Shape):
     type: str = ""
-    output_index: int | None = 0
-    content_index: int | None = 0
-    summary_index: int | None = 0
+    output_index: Index | None = 0
+    content_index: Index | None = 0
+    summary_index: Index | None = 0
     delta: Any = None
     text: str | None = None
     refusal: str | None = None

@@ -6,12 +6,13 @@ from wireshift.schemas.events import Failure, Usage
 from wireshift.schemas.protocols import ANTHROPIC, Json
 from wireshift.schemas.wire import anthropic_messages as wire
 from wireshift.schemas.wire.common import KEEP_ALIVES
+from wireshift.translators.anthropic_messages import runs
 from wireshift.translators.anthropic_messages.citations import WEB_CITATION, read_citation
 from wireshift.translators.anthropic_messages.usage import read_usage, updated_usage
 from wireshift.translators.calls import Draft
 from wireshift.translators.decoder import Decoder, text_at
+from wireshift.translators.runs import Run, skip
 from wireshift.translators.signatures import unmark
-from wireshift.translators.stencil import Repeat, skip
 
 _parse = msgspec.json.Decoder(wire.Event, strict=False).decode
 
@@ -46,11 +47,11 @@ class AnthropicDecoder(Decoder):
     _blocks: dict[int, _Block] = {}
     _length: int = 0
 
-    def read_event(self, data: bytes) -> Repeat | None:
+    def read_event(self, data: bytes) -> Run | None:
         event = _parse(data)
         kind = event.type
         if kind == "content_block_delta" and event.delta:
-            return self._read_delta(self._blocks.get(event.index) or self._assume_block(event.index), event.delta)
+            return self._read_delta(event.index, event.delta)
         if kind == "content_block_start" and event.content_block:
             if event.index in self._blocks:
                 self._close_block(self._blocks.pop(event.index))
@@ -156,10 +157,11 @@ class AnthropicDecoder(Decoder):
         else:
             self._unknown(f"content.{kind}", f"the block {kind!r}")
 
-    def _read_delta(self, block: _Block, delta: Json) -> Repeat | None:
+    def _read_delta(self, index: int, delta: Json) -> Run | None:
+        block = self._blocks.get(index) or self._assume_block(index)
         kind = delta.get("type")
         if block.skipped:
-            return (b'"partial_json"', skip, skip) if kind == "input_json_delta" else None
+            return (runs.deltas(kind, "partial_json", index), skip, skip) if kind == "input_json_delta" else None
         if len(delta) > 2:
             self._note_unknown_keys(delta, _DELTA_KEYS, "delta")
         if kind == "text_delta":
@@ -167,18 +169,18 @@ class AnthropicDecoder(Decoder):
                 self.answering = True
                 block.texts.append(text)
                 self.sink.text(text)
-                return b'"text"', block.texts.append, self.sink.text
+                return runs.deltas(kind, "text", index), block.texts.append, self.sink.text
         elif kind == "input_json_delta":
             if fragment := text_at(delta, "partial_json"):
                 calls = self.calls or self._calls()
                 block.draft = block.draft or calls.open()
                 calls.extend(block.draft, fragment)
-                return calls.repeat(block.draft, b'"partial_json"')
+                return calls.run(block.draft, runs.deltas(kind, "partial_json", index))
         elif kind == "thinking_delta":
             if text := text_at(delta, "thinking"):
                 self.answering = True
                 self.sink.reasoning(text)
-                return b'"thinking"', skip, self.sink.reasoning
+                return runs.deltas(kind, "thinking", index), skip, self.sink.reasoning
         elif kind == "signature_delta":
             block.signature = text_at(delta, "signature")
         elif kind == "citations_delta":

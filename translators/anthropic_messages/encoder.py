@@ -11,17 +11,21 @@ from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Sign
 from wireshift.translators.anthropic_messages import response
 from wireshift.translators.anthropic_messages.citations import write_citation
 from wireshift.translators.anthropic_messages.usage import write_usage
-from wireshift.translators.encoder import StreamEncoder
+from wireshift.translators.encoder import StreamEncoder, delta_between
 
-_MESSAGE_START = b'event: message_start\ndata: {"type":"message_start","message":%b}\n\n'
+_MESSAGE_START = (
+    b'event: message_start\ndata: {"type":"message_start","message":{"id":%b,"type":"message","role":"assistant",'
+    b'"model":%b,"content":[],"stop_reason":null,"stop_sequence":null,"usage":%b}}\n\n'
+)
+_NO_USAGE = dumps(write_usage(None))
 _START = b'event: content_block_start\ndata: {"type":"content_block_start","index":%d,"content_block":%b}\n\n'
 _DELTA = b'event: content_block_delta\ndata: {"type":"content_block_delta","index":%d,"delta":{"type":"%b","%b":'
-_WHOLE_DELTA = _DELTA + b"%b}}\n\n"
+_AFTER_DELTA = b"}}\n\n"
+_WHOLE_DELTA = _DELTA + b"%b" + _AFTER_DELTA
 _STOP = b'event: content_block_stop\ndata: {"type":"content_block_stop","index":%d}\n\n'
 _ENDING = b'event: message_delta\ndata: %b\n\nevent: message_stop\ndata: {"type":"message_stop"}\n\n'
 _TEXT_BLOCK = b'{"type":"text","text":""}'
 _THINKING_BLOCK = b'{"type":"thinking","thinking":"","signature":""}'
-_NOT_STOPPED = {"stop_reason": None, "stop_sequence": None}
 
 _Kind = Literal["text", "cited text", "thinking", "call", None]
 
@@ -31,8 +35,7 @@ class AnthropicEncoder(StreamEncoder):
 
     _open: _Kind = None
     _index: int = -1
-    _around: tuple[bytes, ...] = ()  # what stands before and after the text in a delta of the open block
-    _length: int = 0
+    _texts: list[str] = []  # of the open text block
     _text_start: int = 0
     _call: Call | None = None
     _arguments: Literal["awaited", "flowing", "withheld"] = "awaited"
@@ -41,25 +44,23 @@ class AnthropicEncoder(StreamEncoder):
 
     def start(self, head: Head) -> None:
         self.head = head
-        message = response.message(head.id, self.model, [], _NOT_STOPPED, write_usage(head.usage))
-        self.out.append(_MESSAGE_START % dumps(message))
+        usage = dumps(write_usage(head.usage)) if head.usage else _NO_USAGE
+        self.out.append(_MESSAGE_START % (dumps(head.id), dumps(head.model), usage))
 
     def text(self, text: str) -> None:
         if self._open != "text":
             if self._call:
                 return self._wait(AnthropicEncoder.text, text)
             self._begin_text()
-        self._length += len(text)
-        self.out.append(dumps(text).join(self._around))
-        return None
+        return self.out.append(self.next_delta(text))
 
     def reasoning(self, text: str) -> None:
         if self._open != "thinking":
             if self._call:
                 return self._wait(AnthropicEncoder.reasoning, text)
-            self._begin("thinking", _THINKING_BLOCK, (b"thinking_delta", b"thinking"))
-        self.out.append(dumps(text).join(self._around))
-        return None
+            self._begin("thinking", _THINKING_BLOCK)
+            self.next_delta = delta_between(_DELTA % (self._index, b"thinking_delta", b"thinking"), _AFTER_DELTA)
+        return self.out.append(self.next_delta(text))
 
     def signature(self, signature: Signature) -> None:
         if self._call:
@@ -78,9 +79,10 @@ class AnthropicEncoder(StreamEncoder):
             return self._wait(AnthropicEncoder.citation, citation)
         if self._open not in ("text", "cited text"):
             self._begin_text()
-        if self._length > self._text_start:
+        end = self._text_end()
+        if end > self._text_start:
             self._open = "cited text"  # further text is not what this cites, so it gets a block of its own
-        cited = dumps(write_citation(citation, self._text_start, self._length))
+        cited = dumps(write_citation(citation, self._text_start, end))
         self.out.append(_WHOLE_DELTA % (self._index, b"citations_delta", b"citation", cited))
         return None
 
@@ -95,7 +97,8 @@ class AnthropicEncoder(StreamEncoder):
             return self._wait(AnthropicEncoder.call_start, call)
         if call.signature:
             self.signature(call.signature)
-        self._begin("call", dumps(response.tool_use(call, {})), (b"input_json_delta", b"partial_json"))
+        self._begin("call", dumps(response.tool_use(call, {})))
+        self.next_delta = delta_between(_DELTA % (self._index, b"input_json_delta", b"partial_json"), _AFTER_DELTA)
         self._call, self._arguments = call, "awaited"
         if early := self._early.pop(call.index, None):
             self.call_arguments(call, "".join(early))
@@ -104,10 +107,11 @@ class AnthropicEncoder(StreamEncoder):
         return None
 
     def call_arguments(self, call: Call, fragment: str) -> None:
+        self.held_back = call is not self._call or self._arguments != "flowing"
         if call is not self._call:
             self._early.setdefault(call.index, []).append(fragment)
         elif self._arguments == "flowing":
-            self.out.append(dumps(fragment).join(self._around))
+            self.out.append(self.next_delta(fragment))
         elif self._arguments == "awaited" and (fragment := fragment.lstrip()):
             # The SDK would raise on text that cannot begin an object, before our error frame could say why.
             self._arguments = "flowing" if fragment.startswith("{") else "withheld"
@@ -136,19 +140,32 @@ class AnthropicEncoder(StreamEncoder):
             self._stop()
 
     def _wait(self, method: Callable[..., None], *arguments: object) -> None:
+        self.held_back = True
         self._waiting = self._waiting or deque()
         self._waiting.append((method, arguments))
 
     def _begin_text(self) -> None:
-        self._begin("text", _TEXT_BLOCK, (b"text_delta", b"text"))
-        self._text_start = self._length
+        self._begin("text", _TEXT_BLOCK)
+        if self._texts:
+            self._text_start = self._text_end()
+            self._texts.clear()
+        keep, around = self._texts.append, (_DELTA % (self._index, b"text_delta", b"text"), _AFTER_DELTA)
 
-    def _begin(self, kind: _Kind, block: bytes, delta: tuple[bytes, bytes] = (b"", b"")) -> None:
+        def delta(text: str) -> bytes:
+            keep(text)
+            return dumps(text).join(around)
+
+        self.next_delta = delta
+
+    def _text_end(self) -> int:
+        self._texts[:] = [text := "".join(self._texts)]
+        return self._text_start + len(text)
+
+    def _begin(self, kind: _Kind, block: bytes) -> None:
         if self._open:
-            self._stop()
-        self._open = kind
+            self.out.append(_STOP % self._index)
+        self._open, self.held_back = kind, False
         self._index += 1
-        self._around = _DELTA % (self._index, *delta), b"}}\n\n"
         self.out.append(_START % (self._index, block))
 
     def _stop(self) -> None:

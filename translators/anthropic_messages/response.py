@@ -30,7 +30,8 @@ class AnthropicWriter(ResponseWriter):
                 content += _thinking_blocks(part.text, part.signature)
             else:
                 content.append(_text_block(part))
-        return message(self.head.id, self.model, content, stop(finish, reason), write_usage(finish.usage))
+        identity = {"id": self.head.id, "type": "message", "role": "assistant", "model": self.head.model}
+        return {**identity, "content": content, **stop(finish, reason), "usage": write_usage(finish.usage)}
 
 
 def _text_block(part: Part) -> Json:
@@ -65,15 +66,3 @@ def stop(finish: Finish, reason: str) -> Json:
     if finish.detail and finish.reason == "content_filter":
         written["stop_details"] = {"type": "refusal", "explanation": finish.detail}
     return written
-
-
-def message(id: str, model: str, content: list[Json], stop: Json, usage: Json) -> Json:
-    return {
-        "id": id,
-        "type": "message",
-        "role": "assistant",
-        "model": model,
-        "content": content,
-        **stop,
-        "usage": usage,
-    }

@@ -7,7 +7,7 @@ from orjson import Fragment, dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.translators.answer import Part
-from wireshift.translators.encoder import StreamEncoder
+from wireshift.translators.encoder import Delta, StreamEncoder, no_frame
 from wireshift.translators.gemini import response
 from wireshift.translators.gemini.grounding import write_grounding
 
@@ -30,7 +30,7 @@ class GeminiEncoder(StreamEncoder):
     RAISES = re.compile(rb'^data: \{\s*"error"\s*:')
 
     _closing: bytes = b""
-    _around_text: tuple[bytes, ...] = ()
+    _text_delta: Delta = no_frame
     _texts: list[str] = []  # kept for the citations, whose spans are counted in bytes
     _citations: list[Citation] = []
     _text_signature: Signature | None = None
@@ -38,20 +38,29 @@ class GeminiEncoder(StreamEncoder):
 
     def start(self, head: Head) -> None:
         self.head = head
-        self._closing = _dumps({"modelVersion": self.model, "responseId": head.id})[1:] + b"\n\n"
-        self._around_text = _BEFORE_TEXT, _AFTER_TEXT + self._closing
+        self._closing = b'"modelVersion":%b,"responseId":%b}\n\n' % (_dumps(head.model), _dumps(head.id))
+        keep, around = self._texts.append, (_BEFORE_TEXT, _AFTER_TEXT + self._closing)
+
+        def text_delta(text: str) -> bytes:
+            keep(text)
+            return (dumps(text) if text.isascii() else _dumps(text)).join(around)
+
+        self._text_delta = text_delta
 
     def text(self, text: str) -> None:
-        self._texts.append(text)
+        self.next_delta = delta = self._text_delta
         if self._text_signature:
+            self._texts.append(text)
             self._write_signed(text)
         else:
-            self.out.append((dumps(text) if text.isascii() else _dumps(text)).join(self._around_text))
+            self.out.append(delta(text))
 
     def reasoning(self, text: str) -> None:
         if self._text_signature:
             self._write_signed("")
-        self.out.append(b"".join((_BEFORE_TEXT, _dumps(text), _AFTER_THOUGHT, self._closing)))
+        around = _BEFORE_TEXT, _AFTER_THOUGHT + self._closing
+        self.next_delta = lambda text: _dumps(text).join(around)
+        self.out.append(self.next_delta(text))
 
     def signature(self, signature: Signature) -> None:
         self._write_signed("")
@@ -66,6 +75,9 @@ class GeminiEncoder(StreamEncoder):
     def call_start(self, call: Call) -> None:
         self._calls = self._calls or deque()
         self._calls.append(call)
+
+    def call_arguments(self, call: Call, fragment: str) -> None:
+        self.next_delta = no_frame
 
     def call_end(self, call: Call) -> None:
         super().call_end(call)

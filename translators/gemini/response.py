@@ -64,7 +64,7 @@ def last_chunk(encoder: Encoder, parts: list[Json], finish: Finish, reason: str,
         candidate["finishMessage"] = finish.detail
     if grounding:
         candidate["groundingMetadata"] = grounding
-    chunk: Json = {"candidates": [candidate], "modelVersion": encoder.model, "responseId": encoder.head.id}
+    chunk: Json = {"candidates": [candidate], "modelVersion": encoder.head.model, "responseId": encoder.head.id}
     if finish.usage:
         chunk["usageMetadata"] = write_usage(finish.usage)
         if finish.usage.cache_write:

@@ -9,20 +9,22 @@ from wireshift.schemas.wire.common import KEEP_ALIVES
 from wireshift.translators.calls import Draft, arguments_text
 from wireshift.translators.citations import read_url_citation
 from wireshift.translators.decoder import Decoder, is_empty, text_at
+from wireshift.translators.openai_chat import runs
 from wireshift.translators.openai_chat.reasoning import read_reasoning
 from wireshift.translators.openai_chat.usage import read_usage
 from wireshift.translators.output import MAX_NOTED_FIELDS
+from wireshift.translators.runs import Run, Take, skip
 from wireshift.translators.signatures import from_gemini
-from wireshift.translators.stencil import Repeat, skip
 
 _parse_first = msgspec.json.Decoder(wire.FirstChunk, strict=False).decode
 _parse = msgspec.json.Decoder(wire.Chunk, strict=False).decode
 
-_REASONING_TEXT_KEYS = {"reasoning_content": b'"reasoning_content"', "reasoning": b'"reasoning"'}
+_REASONING_TEXT_KEYS = ("reasoning_content", "reasoning")
 _REASONING_KEYS = frozenset({*_REASONING_TEXT_KEYS, "reasoning_details", "thinking_blocks"})
 _CONTENT_KEYS = _REASONING_KEYS | {"role", "content", "refusal", "tool_calls", "function_call", "extra_content"}
 _MEDIA_KEYS = ("audio", "images")
 _KNOWN_KEYS = _CONTENT_KEYS | {"annotations", *_MEDIA_KEYS}
+_MAX_RUN_KEYS = 12
 _LITELLM_SIGNATURE_MARK = "__thought__"
 
 
@@ -33,16 +35,16 @@ class ChatDecoder(Decoder):
 
     _usage: wire.Usage | None = None
     _identified: bool = False
-    _plain_keys: frozenset[str] = frozenset({"role", "content"})  # and those that were noted already
+    _passed_over: frozenset[str] = frozenset({"role"})  # keys of a delta; those that were noted join them
     _drafts: dict[int | None, Draft] = {}
     _drafts_by_id: dict[str, Draft] = {}
 
-    def read_event(self, data: bytes) -> Repeat | None:
+    def read_event(self, data: bytes) -> Run | None:
         chunk = _parse(data) if self._identified else self._read_identity(_parse_first(data))
         if chunk.choices is None and not (chunk.usage or chunk.error or chunk.x_groq):
             self._read_stranger(msgspec.json.decode(data))
-        repeat = self._read_chunk(chunk)
-        return repeat if self._identified else None
+        run = self._read_chunk(chunk)
+        return run if self._identified else None
 
     def read_response(self, body: Json) -> None:
         chunk = self._read_identity(msgspec.convert(body, wire.FirstChunk, strict=False))
@@ -75,8 +77,8 @@ class ChatDecoder(Decoder):
         elif kind not in (*KEEP_ALIVES, "chat.completion.chunk") and event and "choices" not in event:
             self._unknown("choices", "an event that is no Chat chunk")
 
-    def _read_chunk(self, chunk: wire.Chunk) -> Repeat | None:
-        repeat = None
+    def _read_chunk(self, chunk: wire.Chunk) -> Run | None:
+        run = None
         choices = chunk.choices or ()
         for choice in choices:
             if choice.index:
@@ -85,16 +87,17 @@ class ChatDecoder(Decoder):
             if choice.delta is None:
                 self._read_delta(choice.message or {"content": choice.text}, "message")
             elif choice.delta:
-                repeat = self._read_delta(choice.delta, "delta")
+                run = self._read_delta(choice.delta, "delta")
             if choice.logprobs or choice.content_filter_results:
                 self._note_ratings(choice)
+                run = None
             if choice.finish_reason or choice.error:
                 self._read_choice_ending(choice)
-                repeat = None
+                run = None
         if chunk.usage or chunk.x_groq or chunk.error or chunk.moderation or chunk.citations:
             self._read_chunk_rest(chunk)
             return None
-        return repeat if len(choices) == 1 else None
+        return run if len(choices) == 1 else None
 
     def _note_ratings(self, choice: wire.Choice) -> None:
         if choice.logprobs and (not isinstance(choice.logprobs, dict) or any(choice.logprobs.values())):
@@ -121,21 +124,24 @@ class ChatDecoder(Decoder):
         if error := chunk.error or (chunk.x_groq and chunk.x_groq.error):
             self._provider_error(error)
 
-    def _read_delta(self, delta: Json, name: str) -> Repeat | None:
+    def _read_delta(self, delta: Json, name: str) -> Run | None:
         """Reads the keys in the order of their meaning, whatever their order on the wire."""
         content = delta.get("content")
-        if self._plain_keys.issuperset(delta):
-            return self._read_content(content) if content else None
-        rest = [key for key, value in delta.items() if key not in self._plain_keys and (value or type(value) is int)]
+        rest = []
+        for key, value in delta.items():
+            if (value or type(value) is int) and key != "content" and key not in self._passed_over:
+                rest.append(key)
         if not rest:
-            return self._read_content(content) if content else None
+            if content:
+                self._read_content(content)
+            return self._text_run("content", delta, self.sink.text) if content and type(content) is str else None
         if len(rest) == 1 and not content:
             if rest[0] == "tool_calls":
                 return self._read_calls(delta, name)
             if rest[0] in _REASONING_TEXT_KEYS:
                 self._before_text()
                 self.sink.reasoning(text_at(delta, rest[0]))
-                return _REASONING_TEXT_KEYS[rest[0]], skip, self.sink.reasoning
+                return self._text_run(rest[0], delta, self.sink.reasoning)
         if not _REASONING_KEYS.isdisjoint(rest):
             self._read_reasoning(read_reasoning(delta))
         if "extra_content" in rest and (signature := _google_signature(delta["extra_content"])):
@@ -154,12 +160,19 @@ class ChatDecoder(Decoder):
             self._read_extras(delta, f"choices[0].{name}")
         return None
 
-    def _read_calls(self, delta: Json, name: str) -> Repeat | None:
+    def _text_run(self, key: str, delta: Json, send: Take) -> Run | None:
+        if self.whole or len(delta) > _MAX_RUN_KEYS or self.calls:  # text after a call may have to end it
+            return None
+        return runs.deltas(key, tuple(delta), self._passed_over), skip, send
+
+    def _read_calls(self, delta: Json, name: str) -> Run | None:
         pieces = msgspec.convert(delta, wire.Lists, strict=False).tool_calls or []
-        repeat = None
+        draft = None
         for position, piece in enumerate(pieces):
-            repeat = self._read_call(piece, piece.index if name == "delta" else position)
-        return repeat if len(pieces) == 1 else None
+            draft = self._read_call(piece, piece.index if name == "delta" else position)
+        if draft is None or name != "delta" or len(delta) > _MAX_RUN_KEYS:
+            return None
+        return self._calls().run(draft, runs.deltas("tool_calls", tuple(delta), self._passed_over, piece.index))
 
     def _read_extras(self, delta: Json, path: str) -> None:
         for annotation in msgspec.convert(delta, wire.Lists, strict=False).annotations or ():
@@ -173,8 +186,8 @@ class ChatDecoder(Decoder):
                 self.sink.block("unsupported_content", f"{path}.{key}", "generated media")
             elif key not in _KNOWN_KEYS and not is_empty(value):
                 self.sink.note(f"{path}.{key}", f"the key {key!r}")
-                if len(self._plain_keys) < MAX_NOTED_FIELDS:
-                    self._plain_keys |= {key}
+                if len(self._passed_over) < MAX_NOTED_FIELDS:
+                    self._passed_over |= {key}
 
     def _before_text(self) -> None:
         if not self.answering:
@@ -190,17 +203,15 @@ class ChatDecoder(Decoder):
             else:
                 self._sign(piece)
 
-    def _read_content(self, content: object) -> Repeat | None:
+    def _read_content(self, content: object) -> None:
         if not self.answering or self.calls:
             self._before_text()
         if type(content) is str:
             self.sink.text(content)
-            return b'"content"', skip, self.sink.text
-        if isinstance(content, dict):  # in JSON mode, some providers give the object itself
+        elif isinstance(content, dict):  # in JSON mode, some providers give the object itself
             self.sink.text(arguments_text(content))
         else:
             self._read_parts(msgspec.convert({"content": content}, wire.Parts).content)
-        return None
 
     def _read_parts(self, parts: list[wire.ContentPart]) -> None:
         for part in parts:
@@ -215,7 +226,8 @@ class ChatDecoder(Decoder):
             elif part.type not in ("text", "thinking"):
                 self.sink.block("unsupported_content", f"content.{part.type}", f"content of the type {part.type!r}")
 
-    def _read_call(self, piece: wire.ToolCall, index: int | None) -> Repeat | None:
+    def _read_call(self, piece: wire.ToolCall, index: int | None) -> Draft | None:
+        """Gives the call if the piece added to its arguments."""
         if piece.custom or piece.type == "custom":
             self.sink.block("unsupported_content", "tool_calls.custom", "a custom tool call")
             return None
@@ -230,10 +242,10 @@ class ChatDecoder(Decoder):
                 self.sink.note("tool_calls.extra_content", "a signature that comes after its call has begun")
         if name and draft.call is None:
             calls.announce(draft, name)
-        if arguments:
-            calls.extend(draft, arguments_text(arguments))
-        bare = isinstance(arguments, str) and not (piece.id or name or piece.extra_content)
-        return calls.repeat(draft, b'"arguments"') if bare else None
+        if not arguments:
+            return None
+        calls.extend(draft, arguments_text(arguments))
+        return draft
 
     def _draft_for(self, piece: wire.ToolCall, index: int | None, name: str | None) -> Draft:
         """A fragment belongs to the call at its index, unless it shows that it begins another."""

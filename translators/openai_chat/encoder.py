@@ -6,7 +6,7 @@ from orjson import dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.schemas.protocols import Json
-from wireshift.translators.encoder import StreamEncoder
+from wireshift.translators.encoder import StreamEncoder, delta_between
 from wireshift.translators.openai_chat.reasoning import write_detail
 from wireshift.translators.openai_chat.response import annotation, last_choice, tool_call
 from wireshift.translators.openai_chat.usage import write_usage
@@ -15,8 +15,8 @@ from wireshift.translators.provider_errors import openai_error
 _OPENING = b'data: {"id":%b,"object":"chat.completion.chunk","created":%d,"model":%b,'
 _DELTA = b'%b"choices":[{"index":0,"delta":%b,"finish_reason":null}]}\n\n'
 _ROLE = _DELTA % (b"", b'{"role":"assistant","content":""}')
-_TEXT = b'"choices":[{"index":0,"delta":{"content":', b'},"finish_reason":null}]}\n\n'
-_ARGUMENTS = _DELTA % (b"%b", b'{"tool_calls":[{"index":%d,"function":{"arguments":%b}}]}')
+_BEFORE_TEXT, _AFTER_TEXT = (_DELTA % (b"", b'{"content":\0}')).split(b"\0")
+_ARGUMENTS = b'{"tool_calls":[{"index":%d,"function":{"arguments":\0}}]}'
 # `reasoning_details` keeps each part's text with its signature, when a client joins the deltas into a message.
 _REASONING = b'{"reasoning_content":\0,"reasoning_details":[{"type":"reasoning.text","index":%d,"text":\0}]}'
 _CHUNK = b'%b"choices":[%b]}\n\n'
@@ -27,34 +27,33 @@ class ChatEncoder(StreamEncoder):
     RAISES = re.compile(rb'"error"\s*:\s*\{')
 
     _opening: bytes = b""
-    _first_model: str | None = None
-    _around_text: tuple[bytes, ...] = ()
-    _around_reasoning: list[bytes] | None = None  # while a reasoning part is open
+    _first_model: str = ""
+    _run: object = None  # what `next_delta` is for: "text", "reasoning" or a call
     _details: int = 0  # entries of `reasoning_details` begun
     _annotations: int = 0
 
     def start(self, head: Head) -> None:
         self.head, self._first_model = head, head.model
-        self._opening = opening = self._identity()
-        self._around_text = opening + _TEXT[0], _TEXT[1]
+        self._opening = opening = _OPENING % (dumps(head.id), head.created, dumps(head.model))
         self.out.append(opening + _ROLE)
 
     def text(self, text: str) -> None:
-        self._around_reasoning = None
-        self.out.append(dumps(text).join(self._around_text))
+        if self._run != "text":
+            self._run, self.next_delta = "text", delta_between(self._opening + _BEFORE_TEXT, _AFTER_TEXT)
+        self.out.append(self.next_delta(text))
 
     def refusal(self, text: str) -> None:
         self._write_delta({"refusal": text})
 
     def reasoning(self, text: str) -> None:
-        if self._around_reasoning is None:
-            self._around_reasoning = (_DELTA % (self._opening, _REASONING % self._details)).split(b"\0")
+        if self._run != "reasoning":
+            self._begin_run("reasoning", _REASONING % self._details)
             self._details += 1
-        self.out.append(dumps(text).join(self._around_reasoning))
+        self.out.append(self.next_delta(text))
 
     def signature(self, signature: Signature) -> None:
-        self._details += not self._around_reasoning
-        detail = write_detail(self._details - 1, "" if self._around_reasoning else None, signature)
+        self._details += self._run != "reasoning"
+        detail = write_detail(self._details - 1, "" if self._run == "reasoning" else None, signature)
         self._write_delta({"reasoning_details": [detail]})
 
     def citation(self, citation: Citation) -> None:
@@ -63,20 +62,25 @@ class ChatEncoder(StreamEncoder):
         self._annotations += 1
 
     def part_end(self) -> None:
-        self._around_reasoning = None
+        if self._run == "reasoning":
+            self._run = None
 
     def call_start(self, call: Call) -> None:
         self._write_delta({"tool_calls": [{"index": call.index, **tool_call(call)}]})
 
     def call_arguments(self, call: Call, fragment: str) -> None:
-        self.out.append(_ARGUMENTS % (self._opening, call.index, dumps(fragment)))
+        if self._run is not call:
+            self._begin_run(call, _ARGUMENTS % call.index)
+        self.out.append(self.next_delta(fragment))
 
     @staticmethod
     def error_frame(failure: Failure, position: int) -> bytes:
         return b"data: %b\n\n" % dumps(openai_error(failure))
 
     def _write_ending(self, finish: Finish, reason: str) -> None:
-        opening = self._opening if self.head.model == self._first_model else self._identity()
+        head, opening = self.head, self._opening
+        if head.model != self._first_model:  # it was named late
+            opening = _OPENING % (dumps(head.id), head.created, dumps(head.model))
         ending = _CHUNK % (opening, dumps(last_choice("delta", {}, finish, reason)))
         if finish.usage:
             ending += _USAGE % (opening, dumps(write_usage(finish.usage)))
@@ -84,9 +88,9 @@ class ChatEncoder(StreamEncoder):
             ending = b"%b,%b\n\n" % (ending.removesuffix(b"}\n\n"), dumps(finish.extras)[1:])
         self.out.append(ending + b"data: [DONE]\n\n")
 
-    def _identity(self) -> bytes:
-        return _OPENING % (dumps(self.head.id), self.head.created, dumps(self.model))
+    def _begin_run(self, run: object, delta: bytes) -> None:
+        self._run, self.next_delta = run, delta_between(*(_DELTA % (self._opening, delta)).split(b"\0"))
 
     def _write_delta(self, delta: Json) -> None:
-        self._around_reasoning = None
+        self._run = None
         self.out.append(_DELTA % (self._opening, dumps(delta)))

@@ -35,7 +35,7 @@ class ChatWriter(ResponseWriter):
             "id": self.head.id,
             "object": "chat.completion",
             "created": self.head.created,
-            "model": self.model,
+            "model": self.head.model,
             "choices": [last_choice("message", message, finish, reason)],
         }
         return body | {"usage": write_usage(finish.usage)} if finish.usage else body

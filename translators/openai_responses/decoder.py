@@ -16,10 +16,11 @@ from wireshift.schemas.wire.common import KEEP_ALIVES, WebCitation
 from wireshift.translators.calls import Draft, arguments_text
 from wireshift.translators.citations import read_url_citation
 from wireshift.translators.decoder import Decoder
+from wireshift.translators.openai_responses import runs
 from wireshift.translators.openai_responses.kinds import CLIENT_ITEMS, PROGRESS_FAMILIES, PROVIDER_ITEMS
 from wireshift.translators.openai_responses.usage import read_usage
+from wireshift.translators.runs import Run, RunShape, Take, skip
 from wireshift.translators.signatures import unmark
-from wireshift.translators.stencil import Repeat, Take, skip
 
 _parse = msgspec.json.Decoder(wire.Event, strict=False).decode
 
@@ -36,7 +37,7 @@ _CHANNELS: dict[str, _Channel] = {"text": "output_text", **{channel: channel for
 _OPENINGS = ("response.created", "response.in_progress", "response.queued")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")
 _PART_OPENINGS = ("response.content_part.added", "response.reasoning_summary_part.added")
-_DELTA_KEY = b'"delta"'
+_CODE_DELTA = "response.code_interpreter_call_code.delta"
 _PART_KEYS = frozenset({"type", "text", "refusal", "annotations", "logprobs"})
 
 
@@ -70,16 +71,18 @@ class ResponsesDecoder(Decoder):
     _run_start: int = 0  # how many of its pieces `_length` counts
     _confirmed: str | None = None  # the last text that a done event stated, and that has gone out whole
 
-    def read_event(self, data: bytes) -> Repeat | None:
+    def read_event(self, data: bytes) -> Run | None:
         event = _parse(data)
         kind = event.type
         if channel := _DELTAS.get(kind):
-            return self._read_delta(self._part_of(event, channel), _text(event.delta))
-        if kind == "response.function_call_arguments.delta":
+            if text := _text(event.delta):
+                part = self._part_of(event, channel)
+                return _run_shape(event), part.pieces.append, self._write(part, text)
+        elif kind == "response.function_call_arguments.delta":
             if fragment := _text(event.delta):
                 calls, draft = self._calls(), self._draft(self._item(event.output_index, "function_call"))
                 calls.extend(draft, fragment)
-                return calls.repeat(draft, _DELTA_KEY)
+                return calls.run(draft, _run_shape(event))
         elif channel := _DONES.get(kind):
             self._confirmed = event.text or event.refusal
             self._complete(self._part_of(event, channel), self._confirmed)
@@ -108,10 +111,7 @@ class ResponsesDecoder(Decoder):
     def usage(self) -> Usage | None:
         return read_usage(self._usage) if self._usage else None
 
-    def _read_delta(self, part: _Part, text: str) -> Repeat | None:
-        return (_DELTA_KEY, part.pieces.append, self._write(part, text)) if text else None
-
-    def _read_other(self, kind: str, event: wire.Event) -> Repeat | None:
+    def _read_other(self, kind: str, event: wire.Event) -> Run | None:
         if kind in ("response.content_part.done", "response.reasoning_summary_part.done") and event.part:
             if not _PART_KEYS.issuperset(event.part):
                 self._note_unknown_keys(event.part, _PART_KEYS, "output.content")
@@ -128,7 +128,7 @@ class ResponsesDecoder(Decoder):
         elif kind.startswith("response.audio."):
             self.sink.block("unsupported_content", "audio", "generated media")
         elif kind.removeprefix("response.").partition(".")[0] in PROGRESS_FAMILIES:
-            return (_DELTA_KEY, skip, skip) if type(event.delta) is str else None
+            return (_run_shape(event), skip, skip) if kind == _CODE_DELTA else None
         elif kind not in KEEP_ALIVES:
             self._unknown(f"event.{kind}", f"the event {kind!r}")
         return None
@@ -336,6 +336,10 @@ class ResponsesDecoder(Decoder):
         for kind in self._client_items:
             if not any(item.type == f"{kind}_output" for item in self._items.values()):
                 self.sink.block("unsupported_content", f"output.{kind}", f"a {kind}, which the client must run")
+
+
+def _run_shape(event: wire.Event) -> RunShape:
+    return runs.deltas(event.type, event.output_index, event.content_index, event.summary_index)
 
 
 def _text(delta: object) -> str:

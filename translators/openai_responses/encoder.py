@@ -1,16 +1,20 @@
 """Canonical events to Responses events, each item with its full lifecycle."""
 
 import re
+from collections.abc import Iterator
+from itertools import count
 
+from msgspec import field
 from orjson import dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.schemas.protocols import Json
 from wireshift.translators.answer import Part, PartKind, part_cited
-from wireshift.translators.encoder import StreamEncoder, named
+from wireshift.translators.encoder import Delta, StreamEncoder, named, no_frame
 from wireshift.translators.ids import digest
 from wireshift.translators.openai_responses import response
 from wireshift.translators.provider_errors import openai_error
+from wireshift.translators.runs import Take, skip
 
 
 def _opening(kind: str, fields: str) -> bytes:
@@ -23,11 +27,12 @@ def _event(kind: str, fields: str) -> bytes:
 
 
 _LIFECYCLE = {kind: _event(kind, '"response":%b') for kind in ("created", "in_progress", "completed", "incomplete")}
+_OPENING = _LIFECYCLE["created"] + _LIFECYCLE["in_progress"]
 _ITEM_ADDED = _event("output_item.added", '"output_index":%d,"item":%b')
 _ITEM_DONE = _event("output_item.done", '"output_index":%d,"item":%b')
 # The rest take an address next: the item's id and index, and for a part its index too.
 _ANNOTATION = _event("output_text.annotation.added", '%b,"annotation_index":%d,"annotation":%b')
-_ARGUMENTS_DELTA = _event("function_call_arguments.delta", '%b,"delta":%b')
+_ARGUMENTS_DELTA = _opening("function_call_arguments.delta", '%b,"delta":')
 _ARGUMENTS_DONE = _event("function_call_arguments.done", '%b,"arguments":%b')
 
 
@@ -53,33 +58,30 @@ _PART_EVENTS: dict[PartKind, _PartEvents] = {
 class ResponsesEncoder(StreamEncoder):
     RAISES = re.compile(rb'"(?:error|response\.failed)"')
 
-    _sequence: int = 0
+    _sequence: Iterator[int] = field(default_factory=count)
     _stem: str = ""
     _output: list[Json] = []
-    _item_ids: set[str] = set()
+    _item_ids: set[str] | None = None  # of the items that hold only a signature
     _item_index: int = -1  # of the open message or reasoning item
     _part: Part | None = None
     _address: bytes = b""
-    _before_text: bytes = b""
+    _part_delta: Delta = no_frame
     _length: int = 0  # of the text parts that have ended
     _texts: list[Part] = []
     _places: dict[int, tuple[bytes, Json | None]] = {}  # by text part: its address and, once ended, its form
-    _calls: dict[int, tuple[int, bytes]] = {}
+    _calls: dict[int, tuple[int, bytes, Delta]] = {}  # by call: its output index, its address, its deltas
 
     def start(self, head: Head) -> None:
         self.head = head
         self._stem = digest(head.id)
         opened = dumps(response.response_object(self, "in_progress", []))
-        self.out.append(_LIFECYCLE["created"] % (opened, 0) + _LIFECYCLE["in_progress"] % (opened, 1))
-        self._sequence = 2
+        self.out.append(_OPENING % (opened, next(self._sequence), opened, next(self._sequence)))
 
     def text(self, text: str, kind: PartKind = "text") -> None:
-        part = self._part
-        if part is None or part.kind != kind:
-            part = self._begin_part(kind)
-        part.pieces.append(text)
-        self.out.append(b'%b%b,"sequence_number":%d}\n\n' % (self._before_text, dumps(text), self._sequence))
-        self._sequence += 1
+        if self._part is None or self._part.kind != kind:
+            self._begin_part(kind)
+        self.next_delta = delta = self._part_delta
+        self.out.append(delta(text))
 
     def refusal(self, text: str) -> None:
         self.text(text, "refusal")
@@ -88,6 +90,7 @@ class ResponsesEncoder(StreamEncoder):
         self.text(text, "reasoning")
 
     def signature(self, signature: Signature) -> None:
+        self._item_ids = self._item_ids or set()
         if signature.id in self._item_ids:
             signature = Signature(signature.issuer, signature.value)
         # The open item went out under a made-up id, so a signature that is bound to its own id needs its own item.
@@ -106,7 +109,7 @@ class ResponsesEncoder(StreamEncoder):
         part = part_cited(self._texts, citation)
         address, ended = self._places[id(part)]
         annotation = response.annotation(citation, part)
-        self._emit(_ANNOTATION, address, len(part.citations), dumps(annotation))
+        self.out.append(_ANNOTATION % (address, len(part.citations), dumps(annotation), next(self._sequence)))
         part.citations.append(citation)
         if ended:  # the final response still gets it
             ended["annotations"].append(annotation)
@@ -123,16 +126,17 @@ class ResponsesEncoder(StreamEncoder):
         self._end_item()
         id = self._new_id("fc")
         index = self._add_item(response.call_item(id, call))
-        self._calls[call.index] = index, b'"item_id":"%b","output_index":%d' % (id.encode(), index)
+        address = b'"item_id":"%b","output_index":%d' % (id.encode(), index)
+        self._calls[call.index] = index, address, self._delta(_ARGUMENTS_DELTA % address, skip)
 
     def call_arguments(self, call: Call, fragment: str) -> None:
-        self.out.append(_ARGUMENTS_DELTA % (self._calls[call.index][1], dumps(fragment), self._sequence))
-        self._sequence += 1
+        self.next_delta = delta = self._calls[call.index][2]
+        self.out.append(delta(fragment))
 
     def call_end(self, call: Call) -> None:
         super().call_end(call)
-        index, address = self._calls.pop(call.index)
-        self._emit(_ARGUMENTS_DONE, address, dumps(call.arguments))
+        index, address, _ = self._calls.pop(call.index)
+        self.out.append(_ARGUMENTS_DONE % (address, dumps(call.arguments), next(self._sequence)))
         self._finish_item(index, response.call_item(self._output[index]["id"], call))
 
     @staticmethod
@@ -142,16 +146,24 @@ class ResponsesEncoder(StreamEncoder):
         return b"event: error\ndata: %b\n\n" % dumps(flat | {"sequence_number": position} | openai_error(failure))
 
     def _write_error(self, failure: Failure) -> None:
-        self.out.append(self.error_frame(named(failure), self._sequence))
+        self.out.append(self.error_frame(named(failure), next(self._sequence)))
 
     def _write_ending(self, finish: Finish, reason: str) -> None:
         self._end_item(status="completed" if reason == "completed" else "incomplete")
         final = response.final_response(self, self._output, finish, reason)
-        self._emit(_LIFECYCLE[final["status"]], dumps(final | finish.extras if finish.extras else final))
+        self.out.append(
+            _LIFECYCLE[final["status"]]
+            % (dumps(final | finish.extras if finish.extras else final), next(self._sequence))
+        )
 
-    def _emit(self, template: bytes, *values: object) -> None:
-        self.out.append(template % (*values, self._sequence))
-        self._sequence += 1
+    def _delta(self, before: bytes, keep: Take) -> Delta:
+        sequence = self._sequence
+
+        def delta(text: str) -> bytes:
+            keep(text)
+            return b'%b%b,"sequence_number":%d}\n\n' % (before, dumps(text), next(sequence))
+
+        return delta
 
     def _new_id(self, prefix: str) -> str:
         return f"{prefix}_{self._stem}{len(self._output)}"
@@ -159,20 +171,21 @@ class ResponsesEncoder(StreamEncoder):
     def _add_item(self, item: Json) -> int:
         index = len(self._output)
         self._output.append(item)
-        self._emit(_ITEM_ADDED, index, dumps(item))
+        self.out.append(_ITEM_ADDED % (index, dumps(item), next(self._sequence)))
         return index
 
     def _finish_item(self, index: int, item: Json) -> None:
         self._output[index] = item
-        self._emit(_ITEM_DONE, index, dumps(item))
+        self.out.append(_ITEM_DONE % (index, dumps(item), next(self._sequence)))
 
-    def _begin_part(self, kind: PartKind) -> Part:
+    def _begin_part(self, kind: PartKind) -> None:
         if kind == "reasoning":
             self._end_item()
             self._item_index = self._add_item(response.reasoning_item(self._new_id("rs"), "", None))
             place = b'"summary_index":0'
         else:
-            self.part_end()
+            if self._part:
+                self.part_end()
             if self._item_index < 0:
                 self._item_index = self._add_item(response.message_item(self._new_id("msg"), [], "in_progress"))
             place = b'"content_index":%d' % len(self._output[self._item_index]["content"])
@@ -183,9 +196,8 @@ class ResponsesEncoder(StreamEncoder):
             self._texts.append(part)
             self._places[id(part)] = self._address, None
         events = _PART_EVENTS[kind]
-        self._before_text = events.delta % self._address
-        self._emit(events.added, self._address)
-        return part
+        self._part_delta = self._delta(events.delta % self._address, part.pieces.append)
+        self.out.append(events.added % (self._address, next(self._sequence)))
 
     def _end_part(self) -> str:
         part, self._part = self._part, None
@@ -202,8 +214,8 @@ class ResponsesEncoder(StreamEncoder):
             self._length += len(text)
             self._places[id(part)] = self._address, written
         events = _PART_EVENTS[part.kind]
-        self._emit(events.text_done, self._address, dumps(text))
-        self._emit(events.done, self._address, dumps(written))
+        self.out.append(events.text_done % (self._address, dumps(text), next(self._sequence)))
+        self.out.append(events.done % (self._address, dumps(written), next(self._sequence)))
         return text
 
     def _end_item(self, signature: Signature | None = None, status: str = "completed") -> None:

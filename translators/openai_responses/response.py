@@ -76,7 +76,7 @@ def response_object(encoder: Encoder, status: str, output: list[Json]) -> Json:
         "object": "response",
         "created_at": encoder.head.created,
         "status": status,
-        "model": encoder.model,
+        "model": encoder.head.model,
         "output": output,
         "parallel_tool_calls": True,
         "tool_choice": "auto",

@@ -2,9 +2,9 @@
 
 from functools import lru_cache
 
+from wireshift.schemas.events import UNKNOWN_MODEL
 from wireshift.schemas.request_options import ModelTraits, RequestOptions
 from wireshift.schemas.requests import ROOT
-from wireshift.translators.encoder import UNKNOWN_MODEL
 from wireshift.translators.request_base.report import Report
 
 _USUAL = ModelTraits()

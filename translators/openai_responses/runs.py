@@ -1,0 +1,12 @@
+"""The shapes of Responses' runs."""
+
+from functools import lru_cache
+from typing import Literal
+
+from wireshift.translators.runs import RunShape, Text, exactly, run_shape, struct
+
+
+@lru_cache(maxsize=1024)
+def deltas(kind: str, output: int | None, content: int | None, summary: int | None) -> RunShape:
+    place = exactly("output_index", output), exactly("content_index", content), exactly("summary_index", summary)
+    return run_shape(struct(("type", Literal[kind]), ("delta", Text), *place), "delta")
