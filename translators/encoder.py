@@ -19,14 +19,12 @@ Delta = Callable[[str], bytes]
 _ARGUMENTS = "tool_call.arguments"
 
 
-def no_frame(text: str) -> bytes:
-    return b""
-
-
 class Encoder(Output):
     """A `Sink`. A subclass writes the content and `_write_ending`; this class settles what the ending loses."""
 
     head: Head = field(default_factory=Head)
+    next_delta: Delta | None = None
+    """Makes the frame for more of the text or arguments last heard. None where they gave no frame at once."""
     _has_bad_call: bool = False
 
     def start(self, head: Head) -> None:
@@ -99,10 +97,6 @@ class Encoder(Output):
 class StreamEncoder(Encoder):
     RAISES: ClassVar[re.Pattern[bytes]]
     """Matches a provider's own error frame where the official SDK would notice it."""
-
-    next_delta: Delta = no_frame
-    """Makes the frame for more of the text or arguments last heard, unless they were `held_back`."""
-    held_back: bool = False
 
     @staticmethod
     @abstractmethod

@@ -1,9 +1,12 @@
 """One decoder, many encoders."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature, Sink
 from wireshift.schemas.problems import Code
+from wireshift.translators.encoder import Delta, Encoder
+from wireshift.translators.runs import Take, skip
 
 
 class Fanout:
@@ -71,3 +74,27 @@ class Fanout:
     def fail(self, failure: Failure) -> None:
         for sink in self._sinks:
             sink.fail(failure)
+
+
+def run_writer(encoders: Sequence[Encoder], send: Take, returns: bool) -> Delta:
+    """What writes a run's further texts, by the shortest way. If it `returns` the frame, there is one encoder."""
+    writers = []
+    for encoder in encoders:
+        if send is skip or not (encoder.ended or encoder.next_delta):
+            return partial(_send_only, send)
+        if encoder.next_delta and not encoder.ended:
+            if returns:
+                return encoder.next_delta
+            writers.append((encoder.out.append, encoder.next_delta))
+
+    def write(text: str) -> bytes:
+        for append, delta in writers:
+            append(delta(text))
+        return b""
+
+    return write
+
+
+def _send_only(send: Take, text: str) -> bytes:
+    send(text)
+    return b""

@@ -8,7 +8,7 @@ from wireshift.schemas.options import Options, Policy
 from wireshift.schemas.problems import Problem
 from wireshift.schemas.protocols import WireProtocol
 from wireshift.translators.losses import NOTED
-from wireshift.translators.translation import Translation
+from wireshift.translators.translation import DEFAULT_OPTIONS, Translation
 
 if TYPE_CHECKING:
     from wireshift.schemas.records import Summary
@@ -37,7 +37,8 @@ class StreamTranslator:
         created: float | None = None,
         options: Options | None = None,
     ) -> None:
-        self._translation = Translation(source, (target,), with_policy(options, policy), key, created, True)
+        options = with_policy(options, policy) if options or policy else DEFAULT_OPTIONS
+        self._translation = Translation(source, (target,), options, key, created, True)
         self.feed = self._translation.feed  # not a method of this class, which would be one more call for each event
 
     def close(self) -> bytes:

@@ -10,24 +10,25 @@ from wireshift.schemas.options import Options
 from wireshift.schemas.problems import Code
 from wireshift.schemas.protocols import WireProtocol
 from wireshift.translators.depth import nests_deeper
-from wireshift.translators.encoder import Encoder, StreamEncoder
-from wireshift.translators.fanout import Fanout
+from wireshift.translators.encoder import Delta, Encoder
+from wireshift.translators.fanout import Fanout, run_writer
 from wireshift.translators.framing import CR, PLAIN_HEADS, Framer, is_name_line, read_frame
 from wireshift.translators.output import Ledger, Output
 from wireshift.translators.passthrough import Passthrough
 from wireshift.translators.registry import PROTOCOL_PARTS, Parts
 from wireshift.translators.repair import UNREADABLE, Repairer, is_json
-from wireshift.translators.runs import Run, Take, skip
+from wireshift.translators.runs import Take
 
 if TYPE_CHECKING:
     from wireshift.schemas.records import Summary
 
 DEFAULT_OPTIONS = Options()
 _DONE = b"[DONE]"
+_NO_JSON = (b"", _DONE)
 _is_padding = re.compile(rb'\s*(?:\[DONE\]|\{\s*"type"\s*:\s*"(?:ping|keepalive)".*)?\s*', re.DOTALL).fullmatch
 
 
-_OpenRun = tuple[bytes, Callable[[bytes], Any], Callable[[Any], str], Take, Callable[[str], bytes | None]]
+_OpenRun = tuple[bytes, Callable[[bytes], Any], Callable[[Any], str], Take, Delta]
 
 
 class Translation:
@@ -57,7 +58,8 @@ class Translation:
         self.problems = ledger.problems
         self.outputs: list[Output] = []
         self._own: Passthrough | None = None
-        encoders = []
+        encoders: list[Encoder] = []
+        self._encoders = encoders
         for target in targets:
             if target == source and self._passes_through:
                 self._own = Passthrough(target, options, ledger, encoder=PROTOCOL_PARTS[target].encoder)
@@ -83,7 +85,7 @@ class Translation:
         if self.size > self._response_bytes:
             return self._overflow(chunk)
         if self._run is not None:
-            prefix, parse, text_of, keep, send = self._run
+            prefix, parse, text_of, keep, write = self._run
             data, _, end = chunk.removeprefix(prefix).partition(b"\n")
             if end == b"\n" and CR not in data and size <= self._ordinary_bytes:
                 try:
@@ -95,7 +97,7 @@ class Translation:
                     keep(text)
                     if self._own is not None:
                         self._own.pass_on(chunk, None)
-                    return send(text) or self._take()
+                    return write(text)
 
         head, _, rest = chunk.partition(b"data: ")
         data, _, end = rest.partition(b"\n")
@@ -104,7 +106,7 @@ class Translation:
             if not self._splitting:
                 return self._split(chunk)
             data, chunk = read_frame(chunk)
-        if (size > self._ordinary_bytes or not data) and not self._admit(data, chunk):
+        if (size > self._ordinary_bytes or data in _NO_JSON) and not self._admit(data, chunk):
             return self._take()
         decoder = self._decoder
         self._ledger.event += 1
@@ -112,7 +114,11 @@ class Translation:
             decoder.first_event = decoder.first_event or data
         try:
             run = decoder.read_event(data)
-            self._run = self._open(run, head) if run and end == b"\n" and head in PLAIN_HEADS else None
+            self._run = None
+            if run and end == b"\n" and head in PLAIN_HEADS:
+                (parse, text_of), keep, send = run
+                write = run_writer(self._encoders, send, self._returned is not None)
+                self._run = head + b"data: ", parse, text_of, keep, write
         except UNREADABLE as error:
             self._recover(data, error)
         if self._own is not None:
@@ -134,19 +140,21 @@ class Translation:
     ) -> bytes:
         """The input is over: gives the true ending if one was seen, else the failure that the arguments describe."""
         decoder = self._decoder
-        last = self._framer and self._framer.close()
-        if decoder.ended and not last:
-            return self._take()
-        frames, self._returned = self._returned, None  # all that follows is taken at once
-        whole = not last or self._read_last(last)
-        if self._repairer:
-            self._repairer.flush()
-        if whole and decoder.raw_finish is not None:
-            decoder.close()
+        if self._framer or self._repairer:
+            frames, self._returned = self._returned, None  # what this writes is taken below, with the ending
+            last = self._framer and self._framer.close()
+            whole = not last or self._read_last(last)
+            if self._repairer:
+                self._repairer.flush()
+            self._returned = frames
+            if not whole:
+                decoder.fail(Failure(code, message), outcome)
         if not decoder.ended:
-            decoder.fail(Failure(code, message), outcome)
+            if decoder.raw_finish is None:
+                decoder.fail(Failure(code, message), outcome)
+            else:
+                decoder.close()
         self._end()
-        self._returned = frames
         return self._take()
 
     def fail(self, code: Code, message: str, outcome: Outcome = "error") -> None:
@@ -172,14 +180,6 @@ class Translation:
         from wireshift.translators.summary import summarise  # pydantic is slow to load
 
         return summarise(self._decoder, self.outputs, self.problems, fields)
-
-    def _open(self, run: Run, head: bytes) -> _OpenRun:
-        (parse, text_of), keep, send = run
-        sink = self._decoder.sink
-        direct = self._returned is not None and send is not skip
-        if direct and isinstance(sink, StreamEncoder) and not (sink.ended or sink.held_back):
-            return head + b"data: ", parse, text_of, keep, sink.next_delta
-        return head + b"data: ", parse, text_of, keep, send
 
     def _take(self) -> bytes:
         frames = self._returned
@@ -217,7 +217,7 @@ class Translation:
             self.fail("limit_exceeded", f"an event is larger than {limits.event_bytes} bytes")
         elif len(data) > 2 * limits.json_depth and nests_deeper(data, limits.json_depth):
             self.fail("limit_exceeded", f"an event nests deeper than {limits.json_depth} levels")
-        elif not data or (self._repairer and self._repairer.waiting):
+        elif data in _NO_JSON or (self._repairer and self._repairer.waiting):
             self._read_aside(data, event)
         else:
             return True

@@ -11,7 +11,7 @@ from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Sign
 from wireshift.translators.anthropic_messages import response
 from wireshift.translators.anthropic_messages.citations import write_citation
 from wireshift.translators.anthropic_messages.usage import write_usage
-from wireshift.translators.encoder import StreamEncoder, delta_between
+from wireshift.translators.encoder import Delta, StreamEncoder, delta_between
 
 _MESSAGE_START = (
     b'event: message_start\ndata: {"type":"message_start","message":{"id":%b,"type":"message","role":"assistant",'
@@ -35,6 +35,7 @@ class AnthropicEncoder(StreamEncoder):
 
     _open: _Kind = None
     _index: int = -1
+    _delta: Delta = delta_between()  # of the open block
     _texts: list[str] = []  # of the open text block
     _text_start: int = 0
     _call: Call | None = None
@@ -52,15 +53,15 @@ class AnthropicEncoder(StreamEncoder):
             if self._call:
                 return self._wait(AnthropicEncoder.text, text)
             self._begin_text()
-        return self.out.append(self.next_delta(text))
+        return self._write_delta(text)
 
     def reasoning(self, text: str) -> None:
         if self._open != "thinking":
             if self._call:
                 return self._wait(AnthropicEncoder.reasoning, text)
             self._begin("thinking", _THINKING_BLOCK)
-            self.next_delta = delta_between(_DELTA % (self._index, b"thinking_delta", b"thinking"), _AFTER_DELTA)
-        return self.out.append(self.next_delta(text))
+            self._delta = delta_between(_DELTA % (self._index, b"thinking_delta", b"thinking"), _AFTER_DELTA)
+        return self._write_delta(text)
 
     def signature(self, signature: Signature) -> None:
         if self._call:
@@ -98,7 +99,7 @@ class AnthropicEncoder(StreamEncoder):
         if call.signature:
             self.signature(call.signature)
         self._begin("call", dumps(response.tool_use(call, {})))
-        self.next_delta = delta_between(_DELTA % (self._index, b"input_json_delta", b"partial_json"), _AFTER_DELTA)
+        self._delta = delta_between(_DELTA % (self._index, b"input_json_delta", b"partial_json"), _AFTER_DELTA)
         self._call, self._arguments = call, "awaited"
         if early := self._early.pop(call.index, None):
             self.call_arguments(call, "".join(early))
@@ -107,11 +108,11 @@ class AnthropicEncoder(StreamEncoder):
         return None
 
     def call_arguments(self, call: Call, fragment: str) -> None:
-        self.held_back = call is not self._call or self._arguments != "flowing"
+        self.next_delta = None
         if call is not self._call:
             self._early.setdefault(call.index, []).append(fragment)
         elif self._arguments == "flowing":
-            self.out.append(self.next_delta(fragment))
+            self._write_delta(fragment)
         elif self._arguments == "awaited" and (fragment := fragment.lstrip()):
             # The SDK would raise on text that cannot begin an object, before our error frame could say why.
             self._arguments = "flowing" if fragment.startswith("{") else "withheld"
@@ -139,8 +140,12 @@ class AnthropicEncoder(StreamEncoder):
         if call.valid:  # a broken one stays open while nothing follows, since clients run a call when its block stops
             self._stop()
 
+    def _write_delta(self, text: str) -> None:
+        self.next_delta = delta = self._delta
+        self.out.append(delta(text))
+
     def _wait(self, method: Callable[..., None], *arguments: object) -> None:
-        self.held_back = True
+        self.next_delta = None
         self._waiting = self._waiting or deque()
         self._waiting.append((method, arguments))
 
@@ -155,7 +160,7 @@ class AnthropicEncoder(StreamEncoder):
             keep(text)
             return dumps(text).join(around)
 
-        self.next_delta = delta
+        self._delta = delta
 
     def _text_end(self) -> int:
         self._texts[:] = [text := "".join(self._texts)]
@@ -164,7 +169,7 @@ class AnthropicEncoder(StreamEncoder):
     def _begin(self, kind: _Kind, block: bytes) -> None:
         if self._open:
             self.out.append(_STOP % self._index)
-        self._open, self.held_back = kind, False
+        self._open = kind
         self._index += 1
         self.out.append(_START % (self._index, block))
 

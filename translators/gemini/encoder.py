@@ -7,7 +7,7 @@ from orjson import Fragment, dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.translators.answer import Part
-from wireshift.translators.encoder import Delta, StreamEncoder, no_frame
+from wireshift.translators.encoder import Delta, StreamEncoder, delta_between
 from wireshift.translators.gemini import response
 from wireshift.translators.gemini.grounding import write_grounding
 
@@ -30,7 +30,7 @@ class GeminiEncoder(StreamEncoder):
     RAISES = re.compile(rb'^data: \{\s*"error"\s*:')
 
     _closing: bytes = b""
-    _text_delta: Delta = no_frame
+    _text_delta: Delta = delta_between()
     _texts: list[str] = []  # kept for the citations, whose spans are counted in bytes
     _citations: list[Citation] = []
     _text_signature: Signature | None = None
@@ -77,7 +77,7 @@ class GeminiEncoder(StreamEncoder):
         self._calls.append(call)
 
     def call_arguments(self, call: Call, fragment: str) -> None:
-        self.next_delta = no_frame
+        self.next_delta = None
 
     def call_end(self, call: Call) -> None:
         super().call_end(call)

@@ -6,7 +6,7 @@ from orjson import dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.schemas.protocols import Json
-from wireshift.translators.encoder import StreamEncoder, delta_between
+from wireshift.translators.encoder import Delta, StreamEncoder, delta_between
 from wireshift.translators.openai_chat.reasoning import write_detail
 from wireshift.translators.openai_chat.response import annotation, last_choice, tool_call
 from wireshift.translators.openai_chat.usage import write_usage
@@ -38,7 +38,7 @@ class ChatEncoder(StreamEncoder):
         self.out.append(opening + _ROLE)
 
     def text(self, text: str) -> None:
-        if self._run != "text":
+        if self._run != "text" or not self.next_delta:
             self._run, self.next_delta = "text", delta_between(self._opening + _BEFORE_TEXT, _AFTER_TEXT)
         self.out.append(self.next_delta(text))
 
@@ -46,8 +46,8 @@ class ChatEncoder(StreamEncoder):
         self._write_delta({"refusal": text})
 
     def reasoning(self, text: str) -> None:
-        if self._run != "reasoning":
-            self._begin_run("reasoning", _REASONING % self._details)
+        if self._run != "reasoning" or not self.next_delta:
+            self._run, self.next_delta = "reasoning", self._delta(_REASONING % self._details)
             self._details += 1
         self.out.append(self.next_delta(text))
 
@@ -69,8 +69,8 @@ class ChatEncoder(StreamEncoder):
         self._write_delta({"tool_calls": [{"index": call.index, **tool_call(call)}]})
 
     def call_arguments(self, call: Call, fragment: str) -> None:
-        if self._run is not call:
-            self._begin_run(call, _ARGUMENTS % call.index)
+        if self._run is not call or not self.next_delta:
+            self._run, self.next_delta = call, self._delta(_ARGUMENTS % call.index)
         self.out.append(self.next_delta(fragment))
 
     @staticmethod
@@ -88,8 +88,8 @@ class ChatEncoder(StreamEncoder):
             ending = b"%b,%b\n\n" % (ending.removesuffix(b"}\n\n"), dumps(finish.extras)[1:])
         self.out.append(ending + b"data: [DONE]\n\n")
 
-    def _begin_run(self, run: object, delta: bytes) -> None:
-        self._run, self.next_delta = run, delta_between(*(_DELTA % (self._opening, delta)).split(b"\0"))
+    def _delta(self, delta: bytes) -> Delta:
+        return delta_between(*(_DELTA % (self._opening, delta)).split(b"\0"))
 
     def _write_delta(self, delta: Json) -> None:
         self._run = None

@@ -5,6 +5,7 @@ only what has not gone out yet goes out.
 """
 
 from collections import defaultdict, deque
+from collections.abc import Callable
 from typing import Literal
 
 import msgspec
@@ -34,10 +35,6 @@ _FAMILIES: dict[str, _Channel] = {
 _DELTAS = {f"response.{family}.delta": channel for family, channel in _FAMILIES.items()}
 _DONES = {f"response.{family}.done": channel for family, channel in _FAMILIES.items()}
 _CHANNELS: dict[str, _Channel] = {"text": "output_text", **{channel: channel for channel in _FAMILIES.values()}}
-_OPENINGS = ("response.created", "response.in_progress", "response.queued")
-_ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")
-_PART_OPENINGS = ("response.content_part.added", "response.reasoning_summary_part.added")
-_CODE_DELTA = "response.code_interpreter_call_code.delta"
 _PART_KEYS = frozenset({"type", "text", "refusal", "annotations", "logprobs"})
 
 
@@ -73,34 +70,14 @@ class ResponsesDecoder(Decoder):
 
     def read_event(self, data: bytes) -> Run | None:
         event = _parse(data)
-        kind = event.type
-        if channel := _DELTAS.get(kind):
-            if text := _text(event.delta):
-                part = self._part_of(event, channel)
-                return _run_shape(event), part.pieces.append, self._write(part, text)
-        elif kind == "response.function_call_arguments.delta":
-            if fragment := _text(event.delta):
-                calls, draft = self._calls(), self._draft(self._item(event.output_index, "function_call"))
-                calls.extend(draft, fragment)
-                return calls.run(draft, _run_shape(event))
-        elif channel := _DONES.get(kind):
-            self._confirmed = event.text or event.refusal
-            self._complete(self._part_of(event, channel), self._confirmed)
-        elif kind in _PART_OPENINGS:
-            self._confirmed = None
-        elif event.item and kind in ("response.output_item.added", "response.output_item.done"):
-            self._read_item(self._item(event.output_index, event.item.type), event.item, kind.endswith("done"))
-        elif event.response and kind in _OPENINGS:
-            if self.head is None or self.model is None:
-                self._identify(event.response.id, event.response.model, event.response.created_at)
-                self._start()
-        elif event.response and kind in _ENDINGS:
-            self._read_ending(event.response, kind.removeprefix("response."))
-            self.close()
-        elif kind == "error" or event.error:
+        if read := _READERS.get(event.type):
+            return read(self, event)
+        if event.type == "error" or event.error:
             self._provider_error(event.error or msgspec.json.decode(data))
-        else:
-            return self._read_other(kind, event)
+        elif event.type.startswith("response.audio."):
+            self.sink.block("unsupported_content", "audio", "generated media")
+        elif event.type.removeprefix("response.").partition(".")[0] not in PROGRESS_FAMILIES:
+            self._unknown(f"event.{event.type}", f"the event {event.type!r}")
         return None
 
     def read_response(self, body: Json) -> None:
@@ -111,30 +88,71 @@ class ResponsesDecoder(Decoder):
     def usage(self) -> Usage | None:
         return read_usage(self._usage) if self._usage else None
 
-    def _read_other(self, kind: str, event: wire.Event) -> Run | None:
-        if kind in ("response.content_part.done", "response.reasoning_summary_part.done") and event.part:
-            if not _PART_KEYS.issuperset(event.part):
-                self._note_unknown_keys(event.part, _PART_KEYS, "output.content")
-            if not self._confirmed or event.part.get("text") != self._confirmed:
-                whole = msgspec.convert(event.part, wire.Part)
-                if channel := self._channel_of(whole):
-                    self._complete(self._part_of(event, channel), whole.text or whole.refusal)
-        elif kind == "response.function_call_arguments.done":
-            self._read_call(self._item(event.output_index, "function_call"), None, None, event.arguments)
-        elif kind == "response.output_text.annotation.added":
-            if event.annotation:
-                offset = self._part_of(event, "output_text").offset
-                self._cite(self._item(event.output_index, "message"), event.annotation, offset)
-        elif kind.startswith("response.audio."):
-            self.sink.block("unsupported_content", "audio", "generated media")
-        elif kind.removeprefix("response.").partition(".")[0] in PROGRESS_FAMILIES:
-            return (_run_shape(event), skip, skip) if kind == _CODE_DELTA else None
-        elif kind not in KEEP_ALIVES:
-            self._unknown(f"event.{kind}", f"the event {kind!r}")
+    def on_opening(self, event: wire.Event) -> None:
+        if self.model is None and event.response:
+            self._identify(event.response.id, event.response.model, event.response.created_at)
+            self._start()
+
+    def on_item_added(self, event: wire.Event) -> None:
+        if whole := event.item:
+            item = self._item(event.output_index, whole.type, unfinished=True)
+            if whole.type not in ("message", "reasoning"):
+                self._read_item(item, whole, done=False)
+
+    def on_part_added(self, event: wire.Event) -> None:
+        self._confirmed = None
+
+    def on_text_delta(self, event: wire.Event) -> Run | None:
+        if text := _text(event.delta):
+            part = self._part_of(event, _DELTAS[event.type])
+            return _run_shape(event), part.pieces.append, self._write(part, text)
         return None
 
+    def on_annotation(self, event: wire.Event) -> None:
+        if event.annotation:
+            offset = self._part_of(event, "output_text").offset
+            self._cite(self._item(event.output_index, "message"), event.annotation, offset)
+
+    def on_text_done(self, event: wire.Event) -> None:
+        self._confirmed = whole = event.text or event.refusal
+        self._complete(self._part_of(event, _DONES[event.type]), whole)
+
+    def on_part_done(self, event: wire.Event) -> None:
+        part = event.part or {}
+        if not _PART_KEYS.issuperset(part):
+            self._note_unknown_keys(part, _PART_KEYS, "output.content")
+        if part and (not self._confirmed or part.get("text") != self._confirmed):
+            whole = msgspec.convert(part, wire.Part)
+            if channel := self._channel_of(whole):
+                self._complete(self._part_of(event, channel), whole.text or whole.refusal)
+
+    def on_arguments_delta(self, event: wire.Event) -> Run | None:
+        if fragment := _text(event.delta):
+            calls, draft = self._calls(), self._draft(self._item(event.output_index, "function_call"))
+            calls.extend(draft, fragment)
+            return calls.run(draft, _run_shape(event))
+        return None
+
+    def on_arguments_done(self, event: wire.Event) -> None:
+        self._read_call(self._item(event.output_index, "function_call"), None, None, event.arguments)
+
+    def on_code_delta(self, event: wire.Event) -> Run:
+        return _run_shape(event), skip, skip
+
+    def on_item_done(self, event: wire.Event) -> None:
+        if whole := event.item:
+            self._read_item(self._item(event.output_index, whole.type), whole, done=True)
+
+    def on_ending(self, event: wire.Event) -> None:
+        self._read_ending(event.response or wire.Response(), event.type.removeprefix("response."))
+        self.close()
+
+    def on_keep_alive(self, event: wire.Event) -> None:
+        pass
+
     def _read_ending(self, response: wire.Response, status: str | None) -> None:
-        self._identify(response.id, response.model, response.created_at)
+        if self.model is None:
+            self._identify(response.id, response.model, response.created_at)
         self._usage = response.usage
         if status == "completed" and response.status in ("incomplete", "failed"):
             status = response.status
@@ -154,12 +172,15 @@ class ResponsesDecoder(Decoder):
             for position, whole in enumerate(output):
                 self._read_item(self._item(position, whole.type), whole, done=True)
             return
-        if len(output) == len(self._items):
-            pairs = [(item, whole) for item, whole in zip(self._items.values(), output, strict=True) if item.done]
-            if len(pairs) == len(output):  # the usual case: only a message's late citations can be new
-                for item, whole in pairs:
-                    if whole.type == item.type == "message":
-                        self._read_content(item, whole)
+        if len(output) == len(self._items):  # the usual case, in which only a message's citations can be new
+            for item, whole in zip(self._items.values(), output):  # noqa: B905  # `strict` is slow
+                if not item.done or item.type != whole.type:
+                    break
+                if item.type == "message":
+                    self._read_side_content(item, whole)
+                elif whole.encrypted_content and not item.signed:
+                    break
+            else:
                 return
         streamed: defaultdict[str | None, deque[_Item]] = defaultdict(deque)
         final_ids = {whole.call_id for whole in output if whole.type == "function_call"} - {None}
@@ -170,9 +191,9 @@ class ResponsesDecoder(Decoder):
             item = peers.popleft() if peers else self._item(("final", position), whole.type)
             self._read_item(item, whole, done=True)
 
-    def _item(self, index: object, type: str) -> _Item:
+    def _item(self, index: object, type: str, unfinished: bool = False) -> _Item:
         item = self._items.get(index)
-        if item is None or item.type != type:
+        if item is None or item.type != type or (unfinished and item.done):
             if item:  # the index is in use again
                 self._items[index, len(self._items)] = item
                 del self._items[index]
@@ -194,26 +215,33 @@ class ResponsesDecoder(Decoder):
         item.done |= done
 
     def _read_content(self, item: _Item, whole: wire.Item) -> None:
-        content = [wire.Part("output_text", whole.content)] if isinstance(whole.content, str) else whole.content or []
-        confirmed = len(content) == len(item.parts) == 1 and content[0].text == self._confirmed and not whole.summary
-        if not (item.done or confirmed):
-            self._complete_item(item, whole, [*(whole.summary or ()), *content])
-        length = 0  # of the item's text before this part
-        for part in content:
-            if part.annotations:
-                first = next((sent for sent in item.parts.values() if sent.channel == "output_text"), None)
-                for annotation in part.annotations:
-                    self._cite(item, annotation, (first.offset if first else self._length) + length)
-            length += len(part.text or "")
-            if part.logprobs:
-                self.sink.note("output.content.logprobs", "log probabilities")
-        if whole.phase and whole.phase != "final_answer":
-            self.sink.note("output.message.phase", "the phase of a message")
+        if not item.done:
+            parts = [wire.Part("output_text", whole.content)] if isinstance(whole.content, str) else whole.content or []
+            parts = whole.summary + parts if whole.summary else parts
+            if parts and not (
+                self._confirmed and len(parts) == len(item.parts) == 1 and parts[0].text == self._confirmed
+            ):
+                self._complete_item(item, whole, parts)
+            if whole.phase and whole.phase != "final_answer":
+                self.sink.note("output.message.phase", "the phase of a message")
+        if whole.content:
+            self._read_side_content(item, whole)
         if whole.encrypted_content and not item.signed:
             item.signed = True
             self._sign(unmark(whole.encrypted_content, "openai", whole.id or ""))
         if not item.done and self._part in item.parts.values():
             self._turn_to(None)
+
+    def _read_side_content(self, item: _Item, whole: wire.Item) -> None:
+        length = 0  # of the item's text before this part
+        for part in whole.content if isinstance(whole.content, list) else ():
+            if part.annotations:
+                first = next((sent for sent in item.parts.values() if sent.channel == "output_text"), None)
+                for annotation in part.annotations:
+                    self._cite(item, annotation, (first.offset if first else self._length) + length)
+            if part.logprobs:
+                self.sink.note("output.content.logprobs", "log probabilities")
+            length += len(part.text or "")
 
     def _complete_item(self, item: _Item, whole: wire.Item, parts: list[wire.Part]) -> None:
         """Goes by the item's text as a whole, since its parts may not be numbered as they were streamed."""
@@ -336,6 +364,30 @@ class ResponsesDecoder(Decoder):
         for kind in self._client_items:
             if not any(item.type == f"{kind}_output" for item in self._items.values()):
                 self.sink.block("unsupported_content", f"output.{kind}", f"a {kind}, which the client must run")
+
+
+_READERS: dict[str, Callable[[ResponsesDecoder, wire.Event], Run | None]] = {
+    "response.created": ResponsesDecoder.on_opening,
+    "response.queued": ResponsesDecoder.on_opening,
+    "response.in_progress": ResponsesDecoder.on_opening,
+    "response.output_item.added": ResponsesDecoder.on_item_added,
+    "response.content_part.added": ResponsesDecoder.on_part_added,
+    "response.reasoning_summary_part.added": ResponsesDecoder.on_part_added,
+    **dict.fromkeys(_DELTAS, ResponsesDecoder.on_text_delta),
+    "response.output_text.annotation.added": ResponsesDecoder.on_annotation,
+    **dict.fromkeys(_DONES, ResponsesDecoder.on_text_done),
+    "response.content_part.done": ResponsesDecoder.on_part_done,
+    "response.reasoning_summary_part.done": ResponsesDecoder.on_part_done,
+    "response.function_call_arguments.delta": ResponsesDecoder.on_arguments_delta,
+    "response.function_call_arguments.done": ResponsesDecoder.on_arguments_done,
+    "response.code_interpreter_call_code.delta": ResponsesDecoder.on_code_delta,
+    "response.output_item.done": ResponsesDecoder.on_item_done,
+    "response.completed": ResponsesDecoder.on_ending,
+    "response.incomplete": ResponsesDecoder.on_ending,
+    "response.failed": ResponsesDecoder.on_ending,
+    "response.cancelled": ResponsesDecoder.on_ending,
+    **dict.fromkeys(KEEP_ALIVES, ResponsesDecoder.on_keep_alive),
+}
 
 
 def _run_shape(event: wire.Event) -> RunShape:

@@ -10,7 +10,7 @@ from orjson import dumps
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.schemas.protocols import Json
 from wireshift.translators.answer import Part, PartKind, part_cited
-from wireshift.translators.encoder import Delta, StreamEncoder, named, no_frame
+from wireshift.translators.encoder import Delta, StreamEncoder, delta_between, named
 from wireshift.translators.ids import digest
 from wireshift.translators.openai_responses import response
 from wireshift.translators.provider_errors import openai_error
@@ -65,7 +65,7 @@ class ResponsesEncoder(StreamEncoder):
     _item_index: int = -1  # of the open message or reasoning item
     _part: Part | None = None
     _address: bytes = b""
-    _part_delta: Delta = no_frame
+    _part_delta: Delta = delta_between()
     _length: int = 0  # of the text parts that have ended
     _texts: list[Part] = []
     _places: dict[int, tuple[bytes, Json | None]] = {}  # by text part: its address and, once ended, its form
