@@ -97,6 +97,8 @@ class Translation:
                     keep(text)
                     if self._own is not None:
                         self._own.pass_on(chunk, None)
+                        if self._returned:
+                            return self._take()
                     return write(text)
 
         head, _, rest = chunk.partition(b"data: ")
