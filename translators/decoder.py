@@ -42,6 +42,7 @@ class Decoder(Struct, gc=False, eq=False):
     raw_finish: str | None = None
     stop_sequence: str | None = None
     finish_detail: str | None = None
+    extras: Json | None = None
     finish_inferred: bool = False
     ended: bool = False
     failure: Failure | None = None
@@ -101,12 +102,11 @@ class Decoder(Struct, gc=False, eq=False):
     def _finish(self, reason: FinishClass) -> None:
         if reason == "stop":
             self.outcome = "refusal" if self.refused else reason
-            self.sink.finish(Finish(reason, self.usage(), self.stop_sequence, self.refused))
+            self.sink.finish(Finish(reason, self.usage(), self.stop_sequence, self.refused, None, self.extras))
         else:
             self.outcome = reason
-            self.sink.finish(
-                Finish(reason, self.usage(), detail=None if reason == "tool_calls" else self.finish_detail)
-            )
+            detail = None if reason == "tool_calls" else self.finish_detail
+            self.sink.finish(Finish(reason, self.usage(), None, False, detail, self.extras))
 
     def _refuse_finish(self, raw: str) -> None:
         known = unmappable_outcome(self.protocol, raw)

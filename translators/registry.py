@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, PROTOCOLS, RESPONSES, WireProtocol
+from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, PROTOCOLS, RESPONSES
 from wireshift.translators.answer import ResponseWriter
 from wireshift.translators.anthropic_messages.decoder import AnthropicDecoder
 from wireshift.translators.anthropic_messages.encoder import AnthropicEncoder
@@ -12,6 +12,7 @@ from wireshift.translators.encoder import StreamEncoder
 from wireshift.translators.gemini.decoder import GeminiDecoder
 from wireshift.translators.gemini.encoder import GeminiEncoder
 from wireshift.translators.gemini.response import GeminiWriter
+from wireshift.translators.local_chat.decoder import ReplyDecoder
 from wireshift.translators.openai_chat.decoder import ChatDecoder
 from wireshift.translators.openai_chat.encoder import ChatEncoder
 from wireshift.translators.openai_chat.response import ChatWriter
@@ -26,7 +27,7 @@ class Parts(NamedTuple):
     response_writer: type[ResponseWriter]
 
 
-class _Registry(dict[WireProtocol, Parts]):
+class _Registry(dict[str, Parts]):
     def __missing__(self, name: str) -> Parts:
         raise ValueError(f"unknown protocol {name!r}: use one of {', '.join(PROTOCOLS)}")
 
@@ -39,3 +40,8 @@ PROTOCOL_PARTS = _Registry(
         GEMINI: Parts(GeminiDecoder, GeminiEncoder, GeminiWriter),
     }
 )
+
+
+def decoder_of(source: str) -> type[Decoder]:
+    """A local engine's reply is a source too, though never a target."""
+    return ReplyDecoder if source == "local-chat" else PROTOCOL_PARTS[source].decoder

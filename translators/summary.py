@@ -25,7 +25,6 @@ def summarise(decoder: Decoder, outputs: Sequence[Output], problems: list[Proble
     key = decoder.key
     summary: dict[str, Any] = {
         "key": key.decode(errors="backslashreplace") if isinstance(key, bytes) else key,
-        "source": decoder.protocol,
         "response_id": _short(decoder.response_id),
         "model": _short(decoder.model),
         "outcome": decoder.outcome,

@@ -15,7 +15,7 @@ from wireshift.translators.fanout import Fanout, run_writer
 from wireshift.translators.framing import CR, PLAIN_HEADS, Framer, is_name_line, read_frame
 from wireshift.translators.output import Ledger, Output
 from wireshift.translators.passthrough import Passthrough
-from wireshift.translators.registry import PROTOCOL_PARTS, Parts
+from wireshift.translators.registry import PROTOCOL_PARTS, Parts, decoder_of
 from wireshift.translators.repair import UNREADABLE, Repairer, is_json
 from wireshift.translators.runs import Take
 
@@ -68,7 +68,7 @@ class Translation:
                 encoders.append(self._encoder_of(PROTOCOL_PARTS[target])(target, options, ledger))
                 self.outputs.append(encoders[-1])
         sink = encoders[0] if len(encoders) == 1 else Fanout(encoders)
-        self._decoder = PROTOCOL_PARTS[source].decoder(sink, options, key, created)
+        self._decoder = decoder_of(source)(sink, options, key, created)
         self._limits = limits = options.limits
         self._response_bytes = limits.response_bytes
         self._ordinary_bytes = limits.ordinary_event_bytes
@@ -181,7 +181,7 @@ class Translation:
     def summary(self, **fields: Any) -> "Summary":
         from wireshift.translators.summary import summarise  # pydantic is slow to load
 
-        return summarise(self._decoder, self.outputs, self.problems, fields)
+        return summarise(self._decoder, self.outputs, self.problems, {"source": self.source, **fields})
 
     def _take(self) -> bytes:
         frames = self._returned
