@@ -2,14 +2,14 @@
 
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from wireshift.schemas.events import FinishClass
 from wireshift.schemas.options import Limits, Options, Policy
-from wireshift.schemas.protocols import PROTOCOLS
+from wireshift.schemas.protocols import GEMINI, PROTOCOLS
 from wireshift.schemas.settings.analytics import AnalyticsSettings
-from wireshift.schemas.settings.base import CommaList, Names, ProtocolName
+from wireshift.schemas.settings.base import CommaList, Names, ProtocolName, Table, spelt_as
 from wireshift.schemas.settings.kafka import KafkaSettings
 from wireshift.schemas.settings.logs import LogsSettings
 from wireshift.schemas.settings.requests import RequestsSettings
@@ -18,26 +18,21 @@ from wireshift.schemas.settings.tap import TapSettings
 from wireshift.schemas.settings.topics import TopicsSettings
 from wireshift.schemas.settings.worker import WorkerSettings
 
+Meaning = Annotated[FinishClass, BeforeValidator(lambda name: spelt_as(FinishClass, name))]
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="WIRESHIFT_",
-        env_nested_delimiter="__",
-        extra="forbid",
-        frozen=True,
-        use_attribute_docstrings=True,
-        hide_input_in_errors=True,
-    )
+
+class Settings(BaseSettings, Table):
+    model_config = SettingsConfigDict(env_prefix="WIRESHIFT_", env_nested_delimiter="__")
 
     brokers: Names = ["127.0.0.1:9092"]
     """Kafka's bootstrap addresses."""
     to: Annotated[list[ProtocolName], NoDecode, CommaList, Field(min_length=1)] = list(PROTOCOLS)
     """The protocols to write."""
-    policy: Annotated[Policy, BeforeValidator(lambda name: str(name).lower())] = "default"
+    policy: Policy = "default"
     """`strict` blocks what `default` notes; `lenient` notes what it blocks."""
-    read_finish: dict[ProtocolName, dict[str, FinishClass]] = {}
-    """By source: a raw finish reason, and what it means."""
-    write_finish: dict[ProtocolName, dict[FinishClass, str]] = {}
+    read_finish: dict[ProtocolName, dict[str, Meaning]] = {}
+    """By source: a raw finish reason, and what it means: `stop`, `length`, `tool_calls` or `content_filter`."""
+    write_finish: dict[ProtocolName, dict[Meaning, str]] = {}
     """By target: a meaning, and the finish reason to write for it."""
     models: dict[str, str] = {}
     """A source's model name, and the name to write in its place."""
@@ -46,6 +41,7 @@ class Settings(BaseSettings):
     excerpt_bytes: Annotated[int, Field(ge=0, le=65536)] = 0
     """How much of the input at fault an error record quotes. It can hold prompts and answers."""
     limits: Limits = Limits()
+    """Past one of these, a response ends with `limit_exceeded`."""
 
     kafka: KafkaSettings = KafkaSettings()
     topics: TopicsSettings = TopicsSettings()
@@ -55,6 +51,22 @@ class Settings(BaseSettings):
     analytics: AnalyticsSettings = AnalyticsSettings()
     tap: TapSettings = TapSettings()
     serve: ServeSettings = ServeSettings()
+
+    @field_validator("brokers")
+    @classmethod
+    def _no_login(cls, brokers: list[str]) -> list[str]:
+        """Messages and logs name the brokers."""
+        if any("@" in address for address in brokers):
+            raise ValueError("an address is HOST:PORT; a login goes in kafka.username and kafka.password")
+        return brokers
+
+    @field_validator("read_finish")
+    @classmethod
+    def _gemini_in_capitals(cls, reasons: dict[str, dict[str, FinishClass]]) -> dict[str, dict[str, FinishClass]]:
+        """Gemini sends no others, and a key in a variable's name arrives in lower case."""
+        if GEMINI not in reasons:
+            return reasons
+        return {**reasons, GEMINI: {raw.upper(): meaning for raw, meaning in reasons[GEMINI].items()}}
 
     @property
     def options(self) -> Options:
