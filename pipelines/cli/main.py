@@ -41,9 +41,9 @@ class Commands(click.Group):
         except UserError as error:
             raise click.ClickException(str(error)) from None
         except ModuleNotFoundError as error:
-            if error.name not in EXTRA_BY_MODULE:
+            if (package := str(error.name).partition(".")[0]) not in EXTRA_BY_MODULE:
                 raise
-            extra = "analytics" if ctx.invoked_subcommand == "analytics" else EXTRA_BY_MODULE[error.name]
+            extra = "analytics" if ctx.invoked_subcommand == "analytics" else EXTRA_BY_MODULE[package]
             advice = f"in wireshift's folder, run: pip install '.[{extra}]'"
             raise click.ClickException(f"this needs the {extra} extra; {advice}") from None
 
