@@ -1,0 +1,35 @@
+"""Checks that stream and whole-response tests share."""
+
+from tests.streams.wire import FINISHES, convert
+from tests.support.sdks import read_stream
+
+
+def spelled(finish, protocol):
+    return FINISHES[protocol].get(finish, finish)
+
+
+def problems(reported):
+    return [(problem.severity, problem.code) for problem in reported]
+
+
+def assert_means(reading, answer, protocol):
+    assert reading.error is None
+    assert (reading.text, reading.reasoning) == (answer.joined("text"), answer.joined("reasoning"))
+    assert reading.calls == answer.calls()
+    assert reading.citations == answer.citations()
+    assert (reading.finish, reading.usage, reading.model) == (answer.reason(protocol), answer.usage, answer.model)
+
+
+def assert_restored(reading, answer, protocol):
+    assert_means(reading, answer, protocol)
+    assert reading.signatures == [part.signature for part in answer.parts if part.signature]
+
+
+def assert_fails(stream, source, target, code, **arguments):
+    """The target's SDK notices, and is told the code. Gives what it was told, and the translator."""
+    output, translator = convert(stream, source, target, **arguments)
+    assert [code for severity, code in problems(translator.errors) if severity == "fatal"] == [code]
+    error = read_stream(output, target, strict=source != target).error
+    assert code in (error or "")
+    assert translator.summary.targets[target].error.code == code
+    return error, translator
