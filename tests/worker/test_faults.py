@@ -221,7 +221,9 @@ async def test_an_offset_moved_by_hand_ends_the_open_responses(workers, kafka):
     worker.stop()
     await workers.send(second)
     partitions = await partitions_of(kafka.settings, [kafka.topics.raw(CHAT)])
-    async with AIOKafkaConsumer(**connection_arguments(kafka.settings), group_id=workers.group) as tool:
+    async with AIOKafkaConsumer(
+        **connection_arguments(kafka.settings), group_id=workers.group, enable_auto_commit=False
+    ) as tool:
         tool.assign(partitions)
         await tool.commit(await tool.end_offsets(partitions))
     await workers.send(interleaved(later))
