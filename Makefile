@@ -52,6 +52,8 @@ pin: | $(BIN)/uv
 install: .venv/installed
 
 .venv/installed: pyproject.toml requirements.txt | $(BIN)/uv
+	@# Where git was told to make no symlinks, it wrote plain files in their place.
+	@for name in schemas translators pipelines; do [ -d wireshift/$$name ] || ln -sf ../$$name wireshift/$$name; done
 	$(INSTALL) --editable '.[report,analytics]'
 	$(BIN)/python -m compileall -q wireshift wireshift/*/
 	@touch $@
