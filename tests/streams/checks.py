@@ -1,6 +1,6 @@
 """Checks that stream and whole-response tests share."""
 
-from tests.streams.wire import FINISHES, convert
+from tests.streams.wire import FINISHES, convert, sse
 from tests.support.sdks import read_stream
 
 
@@ -33,3 +33,9 @@ def assert_fails(stream, source, target, code, **arguments):
     assert code in (error or "")
     assert translator.summary.targets[target].error.code == code
     return error, translator
+
+
+def received(events, source, target, **arguments):
+    """What the target's SDK reads, and the translator."""
+    output, translator = convert(sse(events), source, target, **arguments)
+    return read_stream(output, target), translator

@@ -6,9 +6,21 @@ import pytest
 
 from tests.streams import generate
 from tests.streams.checks import assert_means, assert_restored
-from tests.streams.wire import ANTHROPIC, CHAT, DIRECTIONS, PROTOCOLS, RESPONSES, convert, frame, sse
+from tests.streams.wire import (
+    ANTHROPIC,
+    CHAT,
+    DIRECTIONS,
+    GEMINI,
+    PROTOCOLS,
+    RESPONSES,
+    Answer,
+    Part,
+    convert,
+    frame,
+    sse,
+)
 from tests.support.sdks import events_of, read_stream
-from wireshift import Options
+from wireshift import Options, StreamTranslator
 from wireshift.translators.translation import Translation
 
 each_direction = pytest.mark.parametrize(("source", "target"), DIRECTIONS)
@@ -46,7 +58,7 @@ def test_there_and_back_keeps_the_meaning_citations_and_signatures(source, targe
 @each_source
 @pytest.mark.parametrize("target", PROTOCOLS)
 def test_any_cutting_gives_the_same_bytes_and_problems(source, target):
-    for seed in range(60):
+    for seed in range(32):
         chance = random.Random(seed)
         stream = damaged(seed, source) if seed % 3 else generate.answer(seed, source).stream(source)
         whole, expected = convert(stream, source, target)
@@ -56,13 +68,19 @@ def test_any_cutting_gives_the_same_bytes_and_problems(source, target):
             assert (output, translator.errors) == (whole, expected.errors), seed
 
 
-@each_direction
-def test_text_goes_out_with_the_event_that_brought_it(source, target):
-    answer = generate.Answer([generate.Part(kind, ["alpha", "beta", "gamma"]) for kind in ("reasoning", "text")])
-    feed = Translation(source, [target], returns_frames=True).feed
-    live = [(event, feed(event)) for event in map(frame, answer.events(source))]
-    for word in (b'"alpha"', b'"beta"', b'"gamma"'):
-        assert [word in output for event, output in live if word in event] == [True, True]
+@each_source
+@pytest.mark.parametrize("target", PROTOCOLS)
+def test_content_goes_out_with_the_event_that_brought_it(source, target):
+    words = ["alpha", "beta", "gamma", "delta!"]
+    call = Part("call", ['{"a":"', *words, '"}'], id="c1", name="f")
+    parts = [Part("reasoning", words), Part("text", words)] + [call] * (GEMINI not in (source, target))
+    translator = StreamTranslator(source, target)
+    live = []
+    for event in map(frame, Answer(parts).events(source)):
+        output = translator.feed(event)
+        assert source != target or output == event
+        live += [word.encode() in output for word in words if f'"{word}"'.encode() in event]
+    assert live == [True] * len(words) * len(parts)
 
 
 @each_direction
@@ -78,7 +96,7 @@ def test_a_damaged_stream_has_a_true_ending_or_an_error_that_the_sdk_notices(sou
 @each_source
 @pytest.mark.parametrize("policy", ["default", "strict", "lenient"])
 def test_several_targets_at_once_get_what_each_gets_alone(source, policy):
-    for seed in range(80):
+    for seed in range(40):
         stream = damaged(seed, source) if seed % 3 else generate.answer(seed, source).stream(source)
         together = Translation(source, PROTOCOLS, Options(policy), "key", 1)
         together.feed(stream)

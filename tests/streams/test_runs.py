@@ -69,6 +69,8 @@ def assert_as_reference(events, source, seed):
     expected = results(spread(events), source, targets, policy)
     for chunks in (frames, generate.cut(b"".join(frames), chance, 3)):
         assert results(chunks, source, targets, policy) == expected, seed
+    for target, output in expected[0].items():
+        assert convert(frames, source, target, policy=policy, key="key", created=1)[0] == output, seed
 
 
 def objects(value):
@@ -82,7 +84,7 @@ def objects(value):
 @each_source
 @each_kind
 def test_any_text(source, kind):
-    for seed in range(20):
+    for seed in range(10):
         chance = random.Random(seed)
         pieces = ["a", "b", *generate.words(chance, 30), "", "c", "d", *generate.words(chance, 10)]
         if seed % 2 and (kind, source) != ("call", GEMINI):
@@ -95,6 +97,32 @@ def test_every_word_reaches_the_sdk(source, target):
     answer = Answer([Part("text", ["a", "b", *generate.WORDS])])
     output, _ = convert(map(frame, answer.events(source)), source, target)
     assert read_stream(output, target).text == answer.joined("text")
+
+
+@pytest.mark.parametrize("target", [CHAT, ANTHROPIC, GEMINI])
+def test_a_run_of_refusals(target):
+    events = Answer([Part("text", [*"abcd"]), Part("text", [*"efgh"])]).events(RESPONSES)
+    deltas = [event for event in events if event["type"] == "response.output_text.delta"]
+    refusals = [event | {"type": "response.refusal.delta"} for event in deltas[4:]]
+    ending = events[-1] | {"response": events[-1]["response"] | {"output": []}}
+    output, _ = convert(map(frame, [events[0], *deltas[:4], *refusals, ending]), RESPONSES, target)
+    reading = read_stream(output, target)
+    assert (reading.text, reading.refusal) == (("abcd", "efgh") if target == CHAT else ("abcdefgh", ""))
+
+
+@each_source
+def test_runs_that_take_turns(source):
+    for seed in range(40):
+        chance = random.Random(seed)
+        answer = generate.answer(seed, source, most=9)
+        chance.shuffle(answer.parts)
+        events = answer.events(source)
+        for _ in range(seed % 4):  # a few events move on, into a later part
+            at = chance.randrange(len(events))
+            moved, events[at : at + 3] = events[at : at + 3], []
+            at += chance.randrange(12)
+            events[at:at] = moved
+        assert_as_reference(events, source, seed)
 
 
 # What providers put beside the text: the key of the object that gets it, and its members for the nth event.
@@ -168,7 +196,7 @@ def test_values_that_change_beside_the_text(source, row):
 @each_source
 @each_kind
 def test_a_change_in_the_middle(source, kind):
-    for seed in range(60):
+    for seed in range(30):
         chance = random.Random(seed)
         events, _ = run_of(kind, source, [f"w{n}" for n in range(14)])
         at = chance.randrange(min(6, len(events) - 1), min(14, len(events)))

@@ -63,7 +63,7 @@ def read_stream(stream, protocol, strict=True):
 def read_body(body, protocol, strict=True):
     _, describe, _, body_type = _PROTOCOLS[protocol]
     if strict:
-        body_type.model_validate_json(json.dumps(body))
+        body_type.model_validate(json.loads(json.dumps(body)))
     return describe(body)
 
 
@@ -166,6 +166,8 @@ def _describe_chat(body):
     message = choice["message"]
     reading = Reading(body.get("id"), body.get("model"), finish=choice.get("finish_reason"), body=body)
     reading.text, reading.refusal = message.get("content") or "", message.get("refusal") or ""
+    if isinstance(reading.text, dict):  # in JSON mode, some providers give the object itself
+        reading.text = json.dumps(reading.text, separators=(",", ":"), ensure_ascii=False)
     reading.reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
     opaque = [detail.get("signature") or detail.get("data") for detail in message.get("reasoning_details") or ()]
     for call in message.get("tool_calls") or ():

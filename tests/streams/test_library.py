@@ -1,0 +1,197 @@
+"""Usage, summaries, made-up ids, opaque state, limits, the samples and the import."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.streams.checks import assert_fails, received
+from tests.streams.wire import (
+    ANTHROPIC,
+    CHAT,
+    DIRECTIONS,
+    DONE,
+    GEMINI,
+    PROTOCOLS,
+    RESPONSES,
+    Answer,
+    Part,
+    chat,
+    convert,
+    gemini,
+    others,
+    sse,
+)
+from tests.support.sdks import events_of, read_stream
+from wireshift import Limits, Options, StreamTranslator
+
+ROOT = Path(__file__).parents[2]
+each_direction = pytest.mark.parametrize(("source", "target"), DIRECTIONS)
+OPENAI = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
+GOOGLE = {"promptTokenCount": 100, "candidatesTokenCount": 20, "totalTokenCount": 120}
+
+
+def anthropic_counting(usage):
+    start, *events, ending, stop = Answer().events(ANTHROPIC)
+    return [
+        start | {"message": start["message"] | {"usage": usage}},
+        *events,
+        ending | {"usage": {"output_tokens": 20}},
+        stop,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "members", "counts"),  # input, output, cache reads, cache writes, reasoning
+    [
+        (CHAT, {"usage": OPENAI}, (100, 20, None, None, None)),
+        (CHAT, {"x_groq": {"usage": OPENAI}}, (100, 20, None, None, None)),
+        (CHAT, {"usage": OPENAI | {"prompt_cache_hit_tokens": 30}}, (100, 20, 30, None, None)),
+        (CHAT, {"usage": OPENAI | {"prompt_tokens_details": {"cache_write_tokens": 9}}}, (100, 20, None, 9, None)),
+        (
+            CHAT,
+            {"usage": OPENAI | {"total_tokens": 125, "completion_tokens_details": {"reasoning_tokens": 5}}},
+            (100, 25, None, None, 5),
+        ),
+        (GEMINI, GOOGLE | {"thoughtsTokenCount": 5}, (100, 20, None, None, 5)),
+        (GEMINI, GOOGLE | {"toolUsePromptTokenCount": 8, "totalTokenCount": 128}, (108, 20, None, None, None)),
+        (
+            ANTHROPIC,
+            {"input_tokens": 61, "cache_read_input_tokens": 30, "cache_creation_input_tokens": 9},
+            (100, 20, 30, 9, None),
+        ),
+    ],
+)
+def test_each_way_to_count_tokens(source, members, counts):
+    events = {
+        CHAT: [chat({"content": "Hi"}, "stop") | members, DONE],
+        GEMINI: [gemini({"text": "Hi"}, finishReason="STOP") | {"usageMetadata": members}],
+        ANTHROPIC: anthropic_counting(members),
+    }[source]
+    for target in others(source):
+        output, translator = convert(sse(events), source, target)
+        assert tuple(translator.summary.usage.model_dump().values()) == counts
+        assert read_stream(output, target).usage == tuple(counts[at] or 0 for at in (0, 1, 2, 4))
+        if counts[3] and target == GEMINI:
+            assert [loss.field for loss in translator.errors] == ["usage.cache_write_tokens"]
+        elif counts[3]:
+            assert convert(output, target, source)[1].summary.usage.cache_write_tokens == 9
+
+
+@pytest.mark.parametrize("source", PROTOCOLS)
+@pytest.mark.parametrize("target", [CHAT, ANTHROPIC])
+def test_a_summary_says_how_it_ended_and_holds_no_content(source, target):
+    parts = [
+        Part("reasoning", ["SECRET"], "SECRETAA"),
+        Part("text", ["SECRET"]),
+        Part("call", ['{"SECRET":1}'], id="c1", name="f"),
+    ]
+    translator = StreamTranslator(source, target, key="key-1")
+    assert translator.summary is None
+    translator.feed(Answer(parts, "tool_calls").stream(source))
+    translator.close()
+    summary = translator.summary
+    assert (summary.key, summary.source, summary.response_id, summary.model) == ("key-1", source, "answer-1", "model-1")
+    assert (summary.outcome, summary.finish_inferred, summary.tool_names) == ("tool_calls", False, ["f"])
+    assert summary.targets[target].status == "converted"
+    assert "SECRET" not in summary.model_dump_json()
+    assert translator.close() == b""
+
+
+def test_what_is_not_known_is_null():
+    summary = convert(sse([chat({"content": "Hi"}, "stop", id="", model="")]), CHAT, ANTHROPIC)[1].summary
+    assert {summary.model, summary.response_id, *summary.usage.model_dump().values()} == {None}
+
+
+@each_direction
+def test_made_up_ids_are_stable_and_differ_between_responses(source, target):
+    def ids(id="", key=None, model="model-1"):
+        answer = Answer([Part("text", ["Hi"]), *[Part("call", ["{}"], name="f")] * 2], "tool_calls", id=id, model=model)
+        reading, _ = received(answer.events(source), source, target, key=key)
+        return [reading.id, *(id for id, *_ in reading.calls), *(item["id"] for item in reading.body.get("output", ()))]
+
+    made = [ids("one"), ids("two"), ids(key="a"), ids(key="b"), ids(), ids(model="model-2")]
+    assert all(everything := [id for some in made for id in some])
+    assert len(set(everything)) == len(everything)
+    assert ids("one", key="c") == made[0]
+
+
+@pytest.mark.parametrize(("source", "time"), [(RESPONSES, 1_790_000_000), (ANTHROPIC, 12), (GEMINI, 12)])
+def test_the_time_is_the_sources_or_else_the_callers(source, time):
+    output, _ = convert(Answer().stream(source), source, CHAT, created=12.5)
+    assert {event["created"] for event in events_of(output)} == {time}
+
+
+@each_direction
+def test_a_signature_is_marked_abroad_and_restored_after_two_hops(source, target):
+    answer = Answer([Part("reasoning", ["Hm"], "c2lnbmVk"), Part("text", ["Hi"])])
+    abroad, _ = convert(answer.stream(source), source, target)
+    (signature,) = read_stream(abroad, target).signatures
+    assert signature != "c2lnbmVk"
+    third = next(protocol for protocol in others(target) if protocol != source)
+    home, _ = convert(convert(abroad, target, third)[0], third, source)
+    assert read_stream(home, source).signatures == ["c2lnbmVk"]
+
+
+@pytest.mark.parametrize("target", others(ANTHROPIC))
+def test_redacted_and_wordless_thinking_come_back_as_they_were(target):
+    blocks = [
+        {"type": "redacted_thinking", "data": "aGlkZGVu"},
+        {"type": "thinking", "thinking": "", "signature": "c2ln"},
+    ]
+    start, *ending = Answer([]).events(ANTHROPIC)
+    events = [start]
+    for index, block in enumerate(blocks):
+        events += [{"type": "content_block_start", "index": index, "content_block": block}]
+        events += [{"type": "content_block_stop", "index": index}]
+    home, _ = convert(convert(sse(events + ending), ANTHROPIC, target)[0], target, ANTHROPIC)
+    assert read_stream(home, ANTHROPIC).body["content"] == blocks
+
+
+@pytest.mark.parametrize("target", PROTOCOLS)
+@pytest.mark.parametrize(
+    ("bad", "limits", "code"),
+    [
+        (b"data: {\n\n", {}, "malformed_event"),
+        (b"data: [1]\n\n", {}, "malformed_event"),
+        (b"<html>Bad gateway</html>\n\n", {}, "malformed_event"),
+        (sse([chat({"content": "?"})]).replace(b"?", b"\xff"), {}, "malformed_event"),
+        (sse([chat({"content": "x" * 500})]), {"event_bytes": 400}, "limit_exceeded"),
+        (b"data: " + b"x" * 500, {"event_bytes": 400}, "limit_exceeded"),
+        (sse([chat({"content": "x"})] * 9), {"response_bytes": 1000}, "limit_exceeded"),
+        (sse([chat({"novel": [[[[[[1]]]]]]})]), {"json_depth": 8}, "limit_exceeded"),
+        (b'data: {"x":' + b"[" * 100_000 + b"\n\n", {}, "limit_exceeded"),
+    ],
+    ids=range(9),
+)
+def test_bad_input_ends_the_stream_with_its_code(bad, limits, code, target):
+    stream = sse([chat({"content": "Hi"})]) + bad + sse([chat({}, "stop"), DONE])
+    _, translator = assert_fails(stream, CHAT, target, code, options=Options("lenient", limits=Limits(**limits)))
+    assert (translator.summary.outcome, translator.summary.error_code) == ("error", code)
+
+
+def test_brackets_in_text_are_no_depth():
+    reading, _ = received([chat({"content": "[{" * 2000}, "stop")], CHAT, ANTHROPIC)
+    assert reading.text == "[{" * 2000
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/streams/*.sse")), ids=lambda path: path.stem)
+def test_a_sample_converts_with_no_loss(path):
+    (source,) = [protocol for protocol in PROTOCOLS if path.stem.split("-")[0] in protocol]
+    original = read_stream(path.read_bytes(), source)
+    for target in others(source):
+        reading = read_stream(convert(path.read_bytes(), source, target, policy="strict")[0], target)
+        assert (reading.error, reading.text, reading.calls) == (None, original.text, original.calls)
+
+
+def test_converting_loads_no_heavy_library():
+    program = f"""
+import sys
+from wireshift import ConversionError, StreamTranslator, translate_request, translate_response
+StreamTranslator({CHAT!r}, {GEMINI!r}).feed({Answer().stream(CHAT)!r})
+print(*sys.modules)
+"""
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert "wireshift.translators.stream" in loaded
+    assert not {"aiokafka", "faust", "aiohttp", "duckdb", "pyarrow", "plotly", "pydantic", "click"} & set(loaded)
