@@ -140,4 +140,7 @@ class Sink(Protocol):
 
     def finish(self, finish: Finish) -> None: ...
 
+    def finish_unmapped(self, source: str, reason: str, finish: Finish, failure: Failure) -> None:
+        """The response ended for a `reason` that only the source's protocol has: to any other, it is `failure`."""
+
     def fail(self, failure: Failure) -> None: ...

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from bisect import bisect_right
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import Struct
 
@@ -27,7 +27,10 @@ class Part(Struct, gc=False):
         return "".join(self.pieces)
 
 
-def part_cited(parts: list[Part], citation: Citation) -> Part:
+_AnyPart = TypeVar("_AnyPart", bound=Part)
+
+
+def part_cited(parts: list[_AnyPart], citation: Citation) -> _AnyPart:
     """The text part in which the citation's span begins, or else the nearest."""
     return parts[max(bisect_right(parts, citation.start, key=lambda part: part.offset) - 1, 0)]
 

@@ -5,6 +5,7 @@ from functools import partial
 import msgspec
 
 from wireshift.schemas.events import Call, Signature, Sink
+from wireshift.schemas.protocols import Json
 from wireshift.schemas.wire.common import Shape
 from wireshift.translators.ids import digest
 from wireshift.translators.runs import Run, RunShape
@@ -38,16 +39,18 @@ class Calls(msgspec.Struct, gc=False):
         self._drafts.append(draft := Draft(id))
         return draft
 
+    def add_whole(self, id: str | None, name: str, arguments: str | Json | None, signature: Signature | None) -> None:
+        call = self._start(id, name, signature)
+        if isinstance(arguments, str) and arguments and not arguments.isspace():
+            text, call.valid = arguments, _is_object(arguments)
+        else:
+            text = arguments_text(arguments) if isinstance(arguments, dict) else "{}"
+        self._sink.call_arguments(call, text)
+        call.arguments = text
+        self._sink.call_end(call)
+
     def announce(self, draft: Draft, name: str) -> None:
-        index = len(self.names)
-        id = draft.id
-        if not id or id in self._ids:
-            id = f"call_{digest(f'{self._response_id}:{index}')}"
-        self._ids.add(id)
-        self.names.append(name)
-        signature, self.next_signature = draft.signature or self.next_signature, None
-        draft.call = Call(index, id, name, signature)
-        self._sink.call_start(draft.call)
+        draft.call = self._start(draft.id, name, draft.signature)
         if draft.fragments:
             self._sink.call_arguments(draft.call, "".join(draft.fragments))
 
@@ -95,6 +98,17 @@ class Calls(msgspec.Struct, gc=False):
         for draft in self._drafts:
             if not draft.ended:
                 self.end(draft)
+
+    def _start(self, id: str | None, name: str, signature: Signature | None) -> Call:
+        index = len(self.names)
+        if not id or id in self._ids:
+            id = f"call_{digest(f'{self._response_id}:{index}')}"
+        self._ids.add(id)
+        self.names.append(name)
+        call = Call(index, id, name, signature or self.next_signature)
+        self.next_signature = None
+        self._sink.call_start(call)
+        return call
 
     def _end(self, draft: Draft, call: Call, arguments: str, valid: bool) -> None:
         draft.ended = True

@@ -109,6 +109,10 @@ class Decoder(Struct, gc=False, eq=False):
             self.sink.finish(Finish(reason, self.usage(), None, False, detail, self.extras))
 
     def _refuse_finish(self, raw: str) -> None:
+        finish = Finish("stop", self.usage(), detail=self.finish_detail)
+        self.sink.finish_unmapped(self.protocol, raw, finish, self._finish_failure(raw))
+
+    def _finish_failure(self, raw: str) -> Failure:
         known = unmappable_outcome(self.protocol, raw)
         self.outcome = known or "other"
         code: Code = "unsupported_finish_reason"
@@ -117,7 +121,7 @@ class Decoder(Struct, gc=False, eq=False):
         message = f"the finish reason {raw[:100]!r} {'has no equal in other protocols' if known else 'is not known'}"
         if self.finish_detail:
             message += f": {self.finish_detail}"
-        self.sink.fail(Failure(code, message, self.finish_field))
+        return Failure(code, message, self.finish_field)
 
     def _identify(self, id: str | None, model: str | None, created: float | None = None) -> None:
         """Each part of the identity comes from the first event that has it."""

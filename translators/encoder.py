@@ -5,13 +5,13 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import ClassVar
 
-from msgspec import field
+from msgspec import Struct, field
 from msgspec.structs import replace
 from orjson import dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, FinishClass, Head, Signature
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES
-from wireshift.translators.finish import write_finish
+from wireshift.translators.finish import STATUSES, write_finish
 from wireshift.translators.output import Output
 
 Delta = Callable[[str], bytes]
@@ -69,6 +69,16 @@ class Encoder(Output):
         self._write_ending(finish, write_finish(self.target, meaning, self.options))
         self.end()
 
+    def finish_unmapped(self, source: str, reason: str, finish: Finish, failure: Failure) -> None:
+        if source != self.target or self.ended or reason in STATUSES:
+            self.fail(failure)
+            return
+        if self._has_bad_call:
+            self._report_bad_call(finish.reason)
+        if not self.ended:
+            self._write_ending(finish, reason)
+            self.end()
+
     @abstractmethod
     def _write_ending(self, finish: Finish, reason: str) -> None:
         """`reason` is the finish reason in the target's own words."""
@@ -112,6 +122,18 @@ def named(failure: Failure) -> Failure:
     return replace(failure, message=f"{failure.code}: {failure.message}", provider_code=failure.code)
 
 
-def delta_between(*pieces: bytes) -> Delta:
-    """Puts a text, as JSON, between each two of the pieces."""
-    return lambda text: dumps(text).join(pieces)
+class Slot(Struct, gc=False):
+    """A frame with a slot for a text. Its `fill` is a `Delta`, at a third of a closure's memory."""
+
+    around: tuple[bytes, ...] = ()
+
+    def fill(self, text: str) -> bytes:
+        return dumps(text).join(self.around)
+
+
+class KeepingSlot(Slot):
+    texts: list[str] = []
+
+    def fill(self, text: str) -> bytes:
+        self.texts.append(text)
+        return dumps(text).join(self.around)

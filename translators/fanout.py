@@ -1,7 +1,7 @@
 """One decoder, many encoders."""
 
 from collections.abc import Sequence
-from functools import partial
+from types import MethodType
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature, Sink
 from wireshift.schemas.problems import Code
@@ -71,6 +71,10 @@ class Fanout:
         for sink in self._sinks:
             sink.finish(finish)
 
+    def finish_unmapped(self, source: str, reason: str, finish: Finish, failure: Failure) -> None:
+        for sink in self._sinks:
+            sink.finish_unmapped(source, reason, finish, failure)
+
     def fail(self, failure: Failure) -> None:
         for sink in self._sinks:
             sink.fail(failure)
@@ -78,23 +82,21 @@ class Fanout:
 
 def run_writer(encoders: Sequence[Encoder], send: Take, returns: bool) -> Delta:
     """What writes a run's further texts, by the shortest way. If it `returns` the frame, there is one encoder."""
-    writers = []
     for encoder in encoders:
-        if send is skip or not (encoder.ended or encoder.next_delta):
-            return partial(_send_only, send)
-        if encoder.next_delta and not encoder.ended:
-            if returns:
-                return encoder.next_delta
-            writers.append((encoder.out.append, encoder.next_delta))
-
-    def write(text: str) -> bytes:
-        for append, delta in writers:
-            append(delta(text))
-        return b""
-
-    return write
+        if encoder.next_delta is None or send is skip:
+            return MethodType(_send, send)
+        if returns and not encoder.ended:
+            return encoder.next_delta
+    return MethodType(_write_each, encoders)  # as `partial`, but lighter
 
 
-def _send_only(send: Take, text: str) -> bytes:
+def _send(send: Take, text: str) -> bytes:
     send(text)
+    return b""
+
+
+def _write_each(encoders: Sequence[Encoder], text: str) -> bytes:
+    for encoder in encoders:
+        delta = encoder.next_delta
+        encoder.out.append(delta(text))  # type: ignore[misc]  # `run_writer` saw that each has one
     return b""

@@ -46,6 +46,9 @@ UNMAPPABLE: dict[WireProtocol, dict[Outcome, tuple[str, ...]]] = {
     },
 }
 
+STATUSES = ("queued", "in_progress", "cancelled", "incomplete")
+"""Of those, the ones that are no reason for an ending, and so cannot be written as one even in Responses."""
+
 WRITE: dict[WireProtocol, dict[FinishClass, str]] = {
     CHAT: {"stop": "stop", "length": "length", "tool_calls": "tool_calls", "content_filter": "content_filter"},
     RESPONSES: {

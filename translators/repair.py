@@ -7,7 +7,7 @@ import msgspec
 
 from wireshift.schemas.events import Failure
 from wireshift.translators.decoder import Decoder
-from wireshift.translators.surrogates import SurrogateJoiner
+from wireshift.translators.surrogates import SurrogateJoiner, warn_of_orphans
 
 UNREADABLE = (ValueError, RecursionError)
 
@@ -42,7 +42,7 @@ class Repairer:
 
     def _decode(self, events: list[bytes]) -> None:
         if self._joiner.replaced:
-            self._decoder.sink.warn("malformed_event", "text", "half of a surrogate pair was replaced by U+FFFD")
+            warn_of_orphans(self._decoder.sink)
         for data in events:
             try:
                 if not self._decoder.ended:

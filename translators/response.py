@@ -1,5 +1,7 @@
 """Whole responses: converted, collected from a stream, or played as one."""
 
+import json
+from contextlib import suppress
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +13,32 @@ from wireshift.schemas.problems import ConversionError, Problem
 from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.result import PlayedResult, Result
 from wireshift.translators.answer import ResponseWriter
+from wireshift.translators.decoder import Decoder
+from wireshift.translators.output import Ledger
+from wireshift.translators.registry import PROTOCOL_PARTS, decoder_of
 from wireshift.translators.repair import shape_failure
 from wireshift.translators.stream import with_policy
+from wireshift.translators.surrogates import strict_json, warn_of_orphans
 from wireshift.translators.translation import Translation
 
 if TYPE_CHECKING:
     from wireshift.schemas.records import Summary
+
+
+def read_whole(decoder: Decoder, body: object) -> None:
+    """Reads a whole response or a provider's error body. Bad input fails the decoder, and never raises."""
+    decoder.whole = True
+    try:
+        if not isinstance(body, dict):
+            raise msgspec.ValidationError(f"Expected `object`, got `{type(body).__name__}`")
+        if not (decoder.key or body.get("id") or body.get("responseId")):
+            decoder.first_event = ascii(body).encode()
+        decoder.read_response(body)
+        decoder.close()
+    except (ValueError, TypeError, RecursionError) as error:  # a dictionary can hold what JSON cannot
+        decoder.ended = False  # the fault may have shown only while the ending was written
+        too_deep = Failure("limit_exceeded", "the response nests too deeply")
+        decoder.fail(too_deep if isinstance(error, RecursionError) else shape_failure(error))
 
 
 class _WholeSource(Translation):
@@ -24,29 +46,13 @@ class _WholeSource(Translation):
 
     def read(self, body: object) -> None:
         """Reads a whole response or a provider's error body, in place of `feed` and `close`."""
-        decoder = self._decoder
-        decoder.whole = True
         if isinstance(body, list) and len(body) == 1:  # Vertex wraps some errors in an array
             body = body[0]
-        try:
-            if not isinstance(body, dict):
-                raise msgspec.ValidationError(f"Expected `object`, got `{type(body).__name__}`")
-            for output in self.outputs:
-                if output.target == self.source and isinstance(output, ResponseWriter):
-                    output.body = body
-                    output.end()
-            if not (decoder.key or body.get("id") or body.get("responseId")):
-                decoder.first_event = ascii(body).encode()
-            decoder.read_response(body)
-            decoder.close()
-        except RecursionError:
-            self._break(Failure("limit_exceeded", "the response nests too deeply"))
-        except (ValueError, TypeError) as error:  # a dictionary can hold what JSON cannot
-            self._break(shape_failure(error))
-
-    def _break(self, failure: Failure) -> None:
-        self._decoder.ended = False  # the fault may have shown only while the ending was written
-        self._decoder.fail(failure)
+        for output in self.outputs:
+            if output.target == self.source and isinstance(output, ResponseWriter) and isinstance(body, dict):
+                output.body = body
+                output.end()
+        read_whole(self._decoder, body)
 
 
 class ResponseTranslation(_WholeSource):
@@ -57,26 +63,44 @@ class ResponseTranslation(_WholeSource):
     @property
     def bodies(self) -> dict[WireProtocol, Json]:
         """By target, for those that have one. A provider's error has a body, and a `provider_error` problem too."""
-        return {writer.target: writer.body for writer in self._writers() if writer.body is not None}
+        return {writer.target: writer.body for writer in self.writers if writer.body is not None}
 
     def summary(self, **fields: Any) -> "Summary":
         return super().summary(**{"kind": "response" if self._decoder.whole else "stream", **fields})
 
-    def _writers(self) -> list[ResponseWriter]:
+    @property
+    def writers(self) -> list[ResponseWriter]:
         return self.outputs  # type: ignore[return-value]  # `_encoder_of` gives nothing else
 
 
 class ResponsePlayer(_WholeSource):
     """Gives streams of a whole response, by `read`."""
 
+    def read(self, body: object) -> None:
+        with suppress(ValueError, TypeError, RecursionError):  # reading the body names those faults
+            text, had_orphans = strict_json(body)
+            if had_orphans:  # a dictionary can hold them, but UTF-8 cannot
+                body = json.loads(text)
+                warn_of_orphans(self._decoder.sink)
+        super().read(body)
+
 
 def translate_response(
-    body: Json, source: WireProtocol, target: WireProtocol, policy: Policy | None = None, options: Options | None = None
+    body: Json,
+    source: WireProtocol,
+    target: WireProtocol,
+    policy: Policy | None = None,
+    options: Options | None = None,
+    key: str | bytes | None = None,
+    created: float | None = None,
 ) -> Result:
     """Converts a whole response, or a provider's error body. Raises `ConversionError`."""
-    translation = ResponseTranslation(source, (target,), with_policy(options, policy))
-    translation.read(body)
-    return _result(translation)
+    options, ledger = with_policy(options, policy), Ledger()
+    writer = PROTOCOL_PARTS[target].response_writer(target, options, ledger)
+    if source == target and isinstance(body, dict):
+        return Result(body, [])
+    read_whole(decoder_of(source)(writer, options, key, created), body)
+    return _result(writer, ledger.problems)
 
 
 def collect_response(
@@ -90,7 +114,7 @@ def collect_response(
     translation = ResponseTranslation(source, (target,), with_policy(options, policy))
     translation.feed(stream)
     translation.close()
-    return _result(translation)
+    return _result(translation.writers[0], translation.problems)
 
 
 def play_response(
@@ -102,11 +126,10 @@ def play_response(
     return PlayedResult(b"".join(player.outputs[0].frames), _losses(player.problems))
 
 
-def _result(translation: ResponseTranslation) -> Result:
-    losses = translation.problems and _losses(translation.problems)
-    body = translation._writers()[0].body
-    assert body is not None, "a writer with no fatal problem has a body"
-    return Result(body, losses)
+def _result(writer: ResponseWriter, problems: list[Problem]) -> Result:
+    losses = problems and _losses(problems)
+    assert writer.body is not None, "a writer with no fatal problem has a body"
+    return Result(writer.body, losses)
 
 
 def _losses(problems: list[Problem]) -> list[Problem]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from wireshift.schemas.events import Sink
 from wireshift.schemas.wire.common import KEEP_ALIVES
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -43,10 +44,20 @@ class SurrogateJoiner:
     def flush(self) -> list[bytes]:
         if self._held is None:
             return []
-        text, orphans = _SURROGATE.subn("\ufffd", json.dumps(self._held[0], ensure_ascii=False))
-        self.replaced |= orphans > 0
+        text, replaced = strict_json(self._held[0])
+        self.replaced |= replaced
         self._held, self._open_ends = None, []
-        return [text.encode()]
+        return [text]
+
+
+def strict_json(value: object) -> tuple[bytes, bool]:
+    """The value as JSON with U+FFFD for each orphan, and whether it had any."""
+    text, orphans = _SURROGATE.subn("\ufffd", json.dumps(value, ensure_ascii=False))
+    return text.encode(), orphans > 0
+
+
+def warn_of_orphans(sink: Sink) -> None:
+    sink.warn("malformed_event", "text", "half of a surrogate pair was replaced by U+FFFD")
 
 
 def _strings(node: Any) -> Iterator[_Slot]:

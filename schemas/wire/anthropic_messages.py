@@ -56,3 +56,9 @@ class Citation(Shape):
 
 class Cited(Shape):
     citations: list[Citation]
+
+
+class ToolUse(Shape):
+    id: str | None
+    name: str
+    input: Json | str | None

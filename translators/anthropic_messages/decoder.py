@@ -23,6 +23,7 @@ _BLOCK_KEYS = {
     "tool_use": frozenset({"type", "id", "name", "input", "caller"}),
 }
 _EMPTY_TEXT = {"type": "text", "text": ""}
+_PLAIN_CALL_KEYS = {"type", "id", "name", "input"}
 _DELTA_KEYS = frozenset({"type", "text", "thinking", "partial_json", "signature", "citation"})
 _PROVIDER_BLOCKS = ("server_tool_use", "mcp_tool_use", "mcp_tool_listing", "container_upload", "compaction", "fallback")
 
@@ -90,7 +91,11 @@ class AnthropicDecoder(Decoder):
         self._identify(message.id, message.model)
         self._start()
         for content in message.content or ():
-            self._close_block(self._open_block(content))
+            if content.keys() == _PLAIN_CALL_KEYS and content["type"] == "tool_use" and content["name"]:
+                call = msgspec.convert(content, wire.ToolUse)
+                self._calls().add_whole(call.id, call.name, call.input, None)
+            else:
+                self._close_block(self._open_block(content))
         self._read_ending(message, message.usage)
 
     def _read_ending(self, message: wire.Message, usage: wire.Usage | None) -> None:

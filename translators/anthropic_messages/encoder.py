@@ -11,7 +11,7 @@ from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Sign
 from wireshift.translators.anthropic_messages import response
 from wireshift.translators.anthropic_messages.citations import write_citation
 from wireshift.translators.anthropic_messages.usage import write_usage
-from wireshift.translators.encoder import Delta, StreamEncoder, delta_between
+from wireshift.translators.encoder import Delta, KeepingSlot, Slot, StreamEncoder
 
 _MESSAGE_START = (
     b'event: message_start\ndata: {"type":"message_start","message":{"id":%b,"type":"message","role":"assistant",'
@@ -35,7 +35,7 @@ class AnthropicEncoder(StreamEncoder):
 
     _open: _Kind = None
     _index: int = -1
-    _delta: Delta = delta_between()  # of the open block
+    _delta: Delta = Slot().fill  # of the open block
     _texts: list[str] = []  # of the open text block
     _text_start: int = 0
     _call: Call | None = None
@@ -60,7 +60,7 @@ class AnthropicEncoder(StreamEncoder):
             if self._call:
                 return self._wait(AnthropicEncoder.reasoning, text)
             self._begin("thinking", _THINKING_BLOCK)
-            self._delta = delta_between(_DELTA % (self._index, b"thinking_delta", b"thinking"), _AFTER_DELTA)
+            self._delta = Slot((_DELTA % (self._index, b"thinking_delta", b"thinking"), _AFTER_DELTA)).fill
         return self._write_delta(text)
 
     def signature(self, signature: Signature) -> None:
@@ -99,7 +99,7 @@ class AnthropicEncoder(StreamEncoder):
         if call.signature:
             self.signature(call.signature)
         self._begin("call", dumps(response.tool_use(call, {})))
-        self._delta = delta_between(_DELTA % (self._index, b"input_json_delta", b"partial_json"), _AFTER_DELTA)
+        self._delta = Slot((_DELTA % (self._index, b"input_json_delta", b"partial_json"), _AFTER_DELTA)).fill
         self._call, self._arguments = call, "awaited"
         if early := self._early.pop(call.index, None):
             self.call_arguments(call, "".join(early))
@@ -154,13 +154,7 @@ class AnthropicEncoder(StreamEncoder):
         if self._texts:
             self._text_start = self._text_end()
             self._texts.clear()
-        keep, around = self._texts.append, (_DELTA % (self._index, b"text_delta", b"text"), _AFTER_DELTA)
-
-        def delta(text: str) -> bytes:
-            keep(text)
-            return dumps(text).join(around)
-
-        self._delta = delta
+        self._delta = KeepingSlot((_DELTA % (self._index, b"text_delta", b"text"), _AFTER_DELTA), self._texts).fill
 
     def _text_end(self) -> int:
         self._texts[:] = [text := "".join(self._texts)]

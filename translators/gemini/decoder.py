@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from wireshift.schemas.events import FinishClass, Signature, Usage
+from wireshift.schemas.events import Failure, FinishClass, Signature, Usage
 from wireshift.schemas.protocols import GEMINI, Json
 from wireshift.schemas.wire import gemini as wire
-from wireshift.translators.calls import Draft, arguments_text
+from wireshift.translators.calls import Draft
 from wireshift.translators.decoder import Decoder, text_at
 from wireshift.translators.gemini.grounding import read_grounding
 from wireshift.translators.gemini.partial_arguments import PartialArguments
@@ -66,6 +66,9 @@ class GeminiDecoder(Decoder):
                 self._start(Usage(usage.prompt_token_count, 0, usage.cached_content_token_count) if usage else None)
         elif self.model is None and chunk.model_version:
             self._identify(chunk.response_id, chunk.model_version)
+        elif self.raw_finish and self.response_id and chunk.response_id not in (None, "", self.response_id):
+            self.fail(Failure("malformed_event", "a second response begins after the first", "responseId"))
+            return
         first = True
         for candidate in chunk.candidates or ():
             if candidate.index or not (first or candidate.index == 0):
@@ -159,15 +162,14 @@ class GeminiDecoder(Decoder):
         calls = self._calls()
         if call.name or not self._streamed_call:
             self._end_streamed_call()
+            sealed = from_gemini(signature, "gemini-call") if signature else None
+            if call.name and not (call.will_continue or call.partial_args):
+                calls.add_whole(call.id, call.name, call.args, sealed)
+                return
             draft = calls.open(call.id)
-            draft.signature = from_gemini(signature, "gemini-call") if signature else None
+            draft.signature = sealed
             if call.name:
                 calls.announce(draft, call.name)
-            if not (call.will_continue or call.partial_args):
-                if call.args:
-                    calls.extend(draft, arguments_text(call.args))
-                calls.end(draft)
-                return
             self._streamed_call = draft, PartialArguments(call.args)
         elif signature:
             self.sink.note("parts.thoughtSignature", "a signature that comes after its call has begun")

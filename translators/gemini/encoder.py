@@ -7,7 +7,7 @@ from orjson import Fragment, dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.translators.answer import Part
-from wireshift.translators.encoder import Delta, StreamEncoder, delta_between
+from wireshift.translators.encoder import Delta, KeepingSlot, Slot, StreamEncoder
 from wireshift.translators.gemini import response
 from wireshift.translators.gemini.grounding import write_grounding
 
@@ -26,11 +26,17 @@ def _dumps(value: object) -> bytes:
     return written
 
 
+class _Slot(KeepingSlot):
+    def fill(self, text: str) -> bytes:
+        self.texts.append(text)
+        return (dumps(text) if text.isascii() else _dumps(text)).join(self.around)
+
+
 class GeminiEncoder(StreamEncoder):
     RAISES = re.compile(rb'^data: \{\s*"error"\s*:')
 
     _closing: bytes = b""
-    _text_delta: Delta = delta_between()
+    _text_delta: Delta = Slot().fill
     _texts: list[str] = []  # kept for the citations, whose spans are counted in bytes
     _citations: list[Citation] = []
     _text_signature: Signature | None = None
@@ -39,13 +45,7 @@ class GeminiEncoder(StreamEncoder):
     def start(self, head: Head) -> None:
         self.head = head
         self._closing = b'"modelVersion":%b,"responseId":%b}\n\n' % (_dumps(head.model), _dumps(head.id))
-        keep, around = self._texts.append, (_BEFORE_TEXT, _AFTER_TEXT + self._closing)
-
-        def text_delta(text: str) -> bytes:
-            keep(text)
-            return (dumps(text) if text.isascii() else _dumps(text)).join(around)
-
-        self._text_delta = text_delta
+        self._text_delta = _Slot((_BEFORE_TEXT, _AFTER_TEXT + self._closing), self._texts).fill
 
     def text(self, text: str) -> None:
         self.next_delta = delta = self._text_delta
@@ -58,8 +58,7 @@ class GeminiEncoder(StreamEncoder):
     def reasoning(self, text: str) -> None:
         if self._text_signature:
             self._write_signed("")
-        around = _BEFORE_TEXT, _AFTER_THOUGHT + self._closing
-        self.next_delta = lambda text: _dumps(text).join(around)
+        self.next_delta = _Slot((_BEFORE_TEXT, _AFTER_THOUGHT + self._closing)).fill
         self.out.append(self.next_delta(text))
 
     def signature(self, signature: Signature) -> None:

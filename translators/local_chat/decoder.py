@@ -6,7 +6,6 @@ import msgspec
 
 from wireshift.schemas.events import Usage
 from wireshift.schemas.protocols import CHAT, Json
-from wireshift.translators.calls import arguments_text
 from wireshift.translators.decoder import Decoder
 from wireshift.translators.repair import shape_failure
 
@@ -55,7 +54,7 @@ class ReplyDecoder(Decoder):
         """Bad input never raises: it fails the sink."""
         try:
             self.read_response(body)
-            if self.whole or self.raw_finish:
+            if self.raw_finish:
                 self.close()
         except (ValueError, TypeError, RecursionError) as error:
             self.ended = False  # the fault may have shown only while the ending was written
@@ -79,15 +78,14 @@ class ReplyDecoder(Decoder):
             self._answer()
             self.sink.text(reply.text)
         for call in reply.tool_calls or ():
-            calls = self._calls()
-            draft = calls.open(call.id)
-            calls.announce(draft, call.name)
-            calls.extend(draft, arguments_text(call.arguments or {}))
-            calls.end(draft)
+            self._calls().add_whole(call.id, call.name, call.arguments, None)
         self.raw_finish = reply.finish_reason or None
         self._usage = reply.usage or self._usage
         if reply.speculation:
             self.extras = {"speculation": reply.speculation}
+
+    def _refuse_finish(self, raw: str) -> None:
+        self.sink.fail(self._finish_failure(raw))  # Chat lends its reasons, but is not this source's own protocol
 
     def usage(self) -> Usage | None:
         if (usage := self._usage) is None:

@@ -1,12 +1,13 @@
 """A local engine's reply, whole or as deltas, as a response or a stream in any protocol."""
 
 from wireshift.schemas.options import Options, Policy
-from wireshift.schemas.problems import ConversionError, Problem
+from wireshift.schemas.problems import Problem
 from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.result import Result
 from wireshift.translators.local_chat.decoder import ReplyDecoder
 from wireshift.translators.output import Ledger
 from wireshift.translators.registry import PROTOCOL_PARTS
+from wireshift.translators.response import translate_response
 from wireshift.translators.stream import with_policy
 
 
@@ -19,16 +20,7 @@ def translate_local_reply(
     options: Options | None = None,
 ) -> Result:
     """An engine's whole reply as a response. Raises `ConversionError`."""
-    options, ledger = with_policy(options, policy), Ledger()
-    writer = PROTOCOL_PARTS[target].response_writer(target, options, ledger)
-    decoder = ReplyDecoder(writer, options, key, created)
-    decoder.whole = True
-    decoder.read(reply)
-    for problem in ledger.problems:
-        if problem.severity == "fatal":
-            raise ConversionError(problem.code, problem.message, problem.field)
-    assert writer.body is not None, "a writer with no fatal problem has a body"
-    return Result(writer.body, ledger.problems)
+    return translate_response(reply, "local-chat", target, policy, options, key, created)  # type: ignore[arg-type]
 
 
 class LocalReplyStream:

@@ -169,8 +169,18 @@ class ChatDecoder(Decoder):
         pieces = msgspec.convert(delta, wire.Lists, strict=False).tool_calls or []
         draft = None
         for position, piece in enumerate(pieces):
-            draft = self._read_call(piece, piece.index if name == "delta" else position)
-        if draft is None or name != "delta" or len(delta) > _MAX_RUN_KEYS:
+            if name == "delta":
+                draft = self._read_call(piece, piece.index)
+            elif (
+                (function := piece.function)
+                and function.name
+                and not piece.extra_content
+                and _LITELLM_SIGNATURE_MARK not in (piece.id or "")
+            ):
+                self._calls().add_whole(piece.id, function.name, function.arguments, None)
+            else:
+                self._read_call(piece, position)
+        if draft is None or len(delta) > _MAX_RUN_KEYS:
             return None
         return self._calls().run(draft, runs.deltas("tool_calls", tuple(delta), self._passed_over, piece.index))
 

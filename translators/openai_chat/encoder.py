@@ -6,7 +6,7 @@ from orjson import dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.schemas.protocols import Json
-from wireshift.translators.encoder import Delta, StreamEncoder, delta_between
+from wireshift.translators.encoder import Delta, Slot, StreamEncoder
 from wireshift.translators.openai_chat.reasoning import write_detail
 from wireshift.translators.openai_chat.response import annotation, last_choice, tool_call
 from wireshift.translators.openai_chat.usage import write_usage
@@ -28,7 +28,7 @@ class ChatEncoder(StreamEncoder):
 
     _opening: bytes = b""
     _first_model: str = ""
-    _run: object = None  # what `next_delta` is for: "text", "reasoning" or a call
+    _run: object = None  # what `next_delta` is for: "text", "refusal", "reasoning" or a call
     _details: int = 0  # entries of `reasoning_details` begun
     _annotations: int = 0
 
@@ -39,11 +39,13 @@ class ChatEncoder(StreamEncoder):
 
     def text(self, text: str) -> None:
         if self._run != "text" or not self.next_delta:
-            self._run, self.next_delta = "text", delta_between(self._opening + _BEFORE_TEXT, _AFTER_TEXT)
+            self._run, self.next_delta = "text", Slot((self._opening + _BEFORE_TEXT, _AFTER_TEXT)).fill
         self.out.append(self.next_delta(text))
 
     def refusal(self, text: str) -> None:
-        self._write_delta({"refusal": text})
+        if self._run != "refusal" or not self.next_delta:
+            self._run, self.next_delta = "refusal", self._delta(b'{"refusal":\0}')
+        self.out.append(self.next_delta(text))
 
     def reasoning(self, text: str) -> None:
         if self._run != "reasoning" or not self.next_delta:
@@ -89,7 +91,7 @@ class ChatEncoder(StreamEncoder):
         self.out.append(ending + b"data: [DONE]\n\n")
 
     def _delta(self, delta: bytes) -> Delta:
-        return delta_between(*(_DELTA % (self._opening, delta)).split(b"\0"))
+        return Slot(tuple((_DELTA % (self._opening, delta)).split(b"\0"))).fill
 
     def _write_delta(self, delta: Json) -> None:
         self._run = None

@@ -170,7 +170,10 @@ class ResponsesDecoder(Decoder):
         """Pairs each item with a streamed one by its call id, else by type and order: item ids and positions drift."""
         if not self._items:
             for position, whole in enumerate(output):
-                self._read_item(self._item(position, whole.type), whole, done=True)
+                if whole.type == "function_call" and whole.name and not whole.namespace:
+                    self._calls().add_whole(whole.call_id, whole.name, whole.arguments, None)
+                else:
+                    self._read_item(self._item(position, whole.type), whole, done=True)
             return
         if len(output) == len(self._items):  # the usual case, in which only a message's citations can be new
             for item, whole in zip(self._items.values(), output):  # noqa: B905  # `strict` is slow
@@ -245,13 +248,15 @@ class ResponsesDecoder(Decoder):
 
     def _complete_item(self, item: _Item, whole: wire.Item, parts: list[wire.Part]) -> None:
         """Goes by the item's text as a whole, since its parts may not be numbered as they were streamed."""
-        sent = "".join(["".join(part.pieces) for part in item.parts.values()])
-        stated = "".join([part.text or part.refusal or "" for part in parts])
-        if not stated.startswith(sent):
-            if not sent.startswith(stated):
-                self._warn_of_difference()
-            return
-        seen = len(sent)
+        seen = 0
+        if item.parts:
+            sent = "".join(["".join(part.pieces) for part in item.parts.values()])
+            stated = "".join([part.text or part.refusal or "" for part in parts])
+            if not stated.startswith(sent):
+                if not sent.startswith(stated):
+                    self._warn_of_difference()
+                return
+            seen = len(sent)
         for index, part in enumerate(parts):
             text = part.text or part.refusal or ""
             if (channel := self._channel_of(part)) and seen < len(text):

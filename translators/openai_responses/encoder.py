@@ -4,17 +4,16 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
-from msgspec import field
+from msgspec import Struct, field
 from orjson import dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.schemas.protocols import Json
 from wireshift.translators.answer import Part, PartKind, part_cited
-from wireshift.translators.encoder import Delta, StreamEncoder, delta_between, named
+from wireshift.translators.encoder import Delta, Slot, StreamEncoder, named
 from wireshift.translators.ids import digest
 from wireshift.translators.openai_responses import response
 from wireshift.translators.provider_errors import openai_error
-from wireshift.translators.runs import Take, skip
 
 
 def _opening(kind: str, fields: str) -> bytes:
@@ -55,6 +54,21 @@ _PART_EVENTS: dict[PartKind, _PartEvents] = {
 }
 
 
+class _Text(Part):
+    address: bytes = b""
+    written: Json | None = None
+
+
+class _Slot(Struct, gc=False):
+    before: bytes
+    sequence: Iterator[int]
+    texts: list[str] = []
+
+    def fill(self, text: str) -> bytes:
+        self.texts.append(text)
+        return b'%b%b,"sequence_number":%d}\n\n' % (self.before, dumps(text), next(self.sequence))
+
+
 class ResponsesEncoder(StreamEncoder):
     RAISES = re.compile(rb'"(?:error|response\.failed)"')
 
@@ -63,12 +77,11 @@ class ResponsesEncoder(StreamEncoder):
     _output: list[Json] = []
     _item_ids: set[str] | None = None  # of the items that hold only a signature
     _item_index: int = -1  # of the open message or reasoning item
-    _part: Part | None = None
+    _part: _Text | None = None
     _address: bytes = b""
-    _part_delta: Delta = delta_between()
+    _part_delta: Delta = Slot().fill
     _length: int = 0  # of the text parts that have ended
-    _texts: list[Part] = []
-    _places: dict[int, tuple[bytes, Json | None]] = {}  # by text part: its address and, once ended, its form
+    _texts: list[_Text] = []
     _calls: dict[int, tuple[int, bytes, Delta]] = {}  # by call: its output index, its address, its deltas
 
     def start(self, head: Head) -> None:
@@ -107,12 +120,11 @@ class ResponsesEncoder(StreamEncoder):
         if not self._texts:
             self._begin_part("text")
         part = part_cited(self._texts, citation)
-        address, ended = self._places[id(part)]
         annotation = response.annotation(citation, part)
-        self.out.append(_ANNOTATION % (address, len(part.citations), dumps(annotation), next(self._sequence)))
+        self.out.append(_ANNOTATION % (part.address, len(part.citations), dumps(annotation), next(self._sequence)))
         part.citations.append(citation)
-        if ended:  # the final response still gets it
-            ended["annotations"].append(annotation)
+        if part.written:  # it has ended, but the final response still gets the citation
+            part.written["annotations"].append(annotation)
 
     def part_end(self) -> None:
         if self._part and self._part.kind == "reasoning":
@@ -127,7 +139,7 @@ class ResponsesEncoder(StreamEncoder):
         id = self._new_id("fc")
         index = self._add_item(response.call_item(id, call))
         address = b'"item_id":"%b","output_index":%d' % (id.encode(), index)
-        self._calls[call.index] = index, address, self._delta(_ARGUMENTS_DELTA % address, skip)
+        self._calls[call.index] = index, address, _Slot(_ARGUMENTS_DELTA % address, self._sequence).fill
 
     def call_arguments(self, call: Call, fragment: str) -> None:
         self.next_delta = delta = self._calls[call.index][2]
@@ -156,15 +168,6 @@ class ResponsesEncoder(StreamEncoder):
             % (dumps(final | finish.extras if finish.extras else final), next(self._sequence))
         )
 
-    def _delta(self, before: bytes, keep: Take) -> Delta:
-        sequence = self._sequence
-
-        def delta(text: str) -> bytes:
-            keep(text)
-            return b'%b%b,"sequence_number":%d}\n\n' % (before, dumps(text), next(sequence))
-
-        return delta
-
     def _new_id(self, prefix: str) -> str:
         return f"{prefix}_{self._stem}{len(self._output)}"
 
@@ -191,12 +194,11 @@ class ResponsesEncoder(StreamEncoder):
             place = b'"content_index":%d' % len(self._output[self._item_index]["content"])
         item_id = self._output[self._item_index]["id"].encode()
         self._address = b'"item_id":"%b","output_index":%d,%b' % (item_id, self._item_index, place)
-        self._part = part = Part(kind, [], self._length)
+        self._part = part = _Text(kind, [], self._length, address=self._address)
         if kind == "text":
             self._texts.append(part)
-            self._places[id(part)] = self._address, None
         events = _PART_EVENTS[kind]
-        self._part_delta = self._delta(events.delta % self._address, part.pieces.append)
+        self._part_delta = _Slot(events.delta % self._address, self._sequence, part.pieces).fill
         self.out.append(events.added % (self._address, next(self._sequence)))
 
     def _end_part(self) -> str:
@@ -212,7 +214,7 @@ class ResponsesEncoder(StreamEncoder):
             self._output[self._item_index]["content"].append(written)
         if part.kind == "text":
             self._length += len(text)
-            self._places[id(part)] = self._address, written
+            part.written = written
         events = _PART_EVENTS[part.kind]
         self.out.append(events.text_done % (self._address, dumps(text), next(self._sequence)))
         self.out.append(events.done % (self._address, dumps(written), next(self._sequence)))
