@@ -9,19 +9,22 @@ BENCHMARKS := $(basename $(notdir $(shell grep -l '^if __name__' benchmarks/*.py
 # Recorded traffic and an independent check, kept outside the project. Nothing but `judge` needs them.
 SHARED := $(wildcard ../shared)
 
-.PHONY: demo demo-kafka demo-live install test lint judge bench docs pin
+.PHONY: demo demo-kafka demo-live broker install test lint judge bench docs pin
 
 demo: install
-	rm -rf out/demo
+	rm -rf build/demo
 	@# Status 3 says that a response failed: the samples hold cut streams and provider errors on purpose.
-	$(BIN)/wireshift convert examples/streams examples/logs --to chat --to anthropic --out out/demo || [ $$? -eq 3 ]
-	$(BIN)/wireshift report out/demo --html out/demo/report.html
+	$(BIN)/wireshift convert examples/streams examples/logs --to chat --to anthropic --out build/demo || [ $$? -eq 3 ]
+	$(BIN)/wireshift report build/demo --html build/demo/report.html
 
 demo-kafka: .venv/with-test
 	$(BIN)/python -m deploy.demo
 
 demo-live: .venv/with-test
 	$(BIN)/python -m examples.live --kill-worker
+
+broker: .venv/with-test
+	$(BIN)/python -m deploy.broker --port 9092
 
 test: .venv/with-test
 	$(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist worksteal
