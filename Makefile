@@ -5,7 +5,7 @@ TEST_PROCESSES ?= 4
 
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.txt --compile-bytecode
-BENCHMARKS := $(basename $(notdir $(shell grep -l '^if __name__' benchmarks/*.py)))
+BENCHMARKS := $(filter-out bodies,$(basename $(notdir $(shell grep -l '^if __name__' benchmarks/*.py))))
 # Recorded traffic and an independent check, kept outside the project. Nothing but `judge` needs them.
 SHARED := $(wildcard ../shared)
 
@@ -40,8 +40,8 @@ judge: .venv/with-judge
 
 bench: .venv/with-bench $(if $(SHARED),.venv/with-judge)
 	$(if $(SHARED),$(BIN)/python -B $(SHARED)/judge/speed.py)
+	$(BIN)/python -m benchmarks.bodies $(addsuffix /corpus,$(SHARED))
 	set -ex; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
-	$(if $(SHARED),$(BIN)/python -m benchmarks.bodies $(SHARED)/corpus)
 
 docs: install
 	$(BIN)/python -m docs.mappings
