@@ -51,12 +51,12 @@ def test_a_response_survives_the_way_back_or_is_refused_for_a_reason(source, tar
         abroad = read_body(there.body, target)
         home = read_body(translate_response(there.body, target, source).body, source)
         assert meaning(abroad) == meaning(home) == meaning(original), name
-        if any(
-            loss.field.startswith("parts.") for loss in there.losses
-        ):  # a part that is noted takes its signature along
-            assert set(home.signatures) <= set(original.signatures), name
+        # Gemini's signature on a Chat message's text comes back marked, in `reasoning_details`.
+        restored = [signature.removeprefix("wsig1:gemini-text::") for signature in home.signatures]
+        if any(loss.field.startswith("parts.") for loss in there.losses):  # a noted part takes its signature along
+            assert set(restored) <= set(original.signatures), name
         else:
-            assert home.signatures == original.signatures, name
+            assert restored == original.signatures, name
 
 
 def test_when_lenient_only_an_ending_is_refused():

@@ -1,4 +1,4 @@
-"""Fuzzes the framing, decoders and encoders, starting from generated responses. It needs atheris, and is not part of CI.
+"""Fuzzes the framing, decoders and encoders, from generated responses. It needs atheris, and is not part of CI.
 
 python -m tests.streams.fuzz -max_total_time=120 -artifact_prefix=/tmp/
 """
@@ -13,12 +13,11 @@ from pathlib import Path
 
 import atheris
 
-from tests.streams import generate
-
 with atheris.instrument_imports(include=["wireshift"]):
     from wireshift import ConversionError, Options, collect_response, dump_json, play_response, translate_response
     from wireshift.translators.translation import Translation
 
+from tests.streams import generate
 from tests.streams.wire import ERRORS, PROTOCOLS, convert, sse
 
 POLICIES = ("default", "strict", "lenient")

@@ -46,6 +46,14 @@ def answer(seed, source, most=6):
     return Answer(parts or [Part("text", words(chance, most))], finish, usage, f"answer-{seed}")
 
 
+def objects(value):
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from objects(member)
+
+
 def mutated_value(value, chance):
     """A copy with one member, at any depth, dropped, doubled or replaced."""
     value = deepcopy(value)

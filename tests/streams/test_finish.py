@@ -3,7 +3,19 @@
 import pytest
 
 from tests.streams.checks import assert_fails, received, spelled
-from tests.streams.wire import ANTHROPIC, CHAT, DIRECTIONS, GEMINI, RESPONSES, Answer, Part, convert, others
+from tests.streams.wire import (
+    ANTHROPIC,
+    CHAT,
+    DIRECTIONS,
+    GEMINI,
+    RESPONSES,
+    Answer,
+    Part,
+    chat,
+    convert,
+    gemini,
+    others,
+)
 from tests.support.sdks import read_body
 from wireshift import ConversionError, Options, translate_response
 
@@ -110,6 +122,16 @@ def test_a_blocked_prompt_is_a_content_filter(reason):
     for target in others(GEMINI):
         whole = read_body(translate_response(body, GEMINI, target).body, target)
         assert received([body], GEMINI, target)[0].finish == whole.finish == spelled("content_filter", target)
+
+
+@pytest.mark.parametrize("finish", ["length", "content_filter"])
+def test_a_stop_on_a_later_empty_chunk_does_not_hide_that_the_answer_was_cut(finish):
+    for source, events in (
+        (CHAT, [chat({"content": "Hi"}, finish), chat({}, "stop")]),
+        (GEMINI, [gemini({"text": "Hi"}, finishReason=spelled(finish, GEMINI)), gemini(finishReason="STOP")]),
+    ):
+        reading, translator = received(events, source, RESPONSES)
+        assert (reading.finish, translator.summary.outcome) == (spelled(finish, RESPONSES), finish)
 
 
 @pytest.mark.parametrize("finish", ["length", "content_filter"])

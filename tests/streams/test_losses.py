@@ -3,6 +3,7 @@
 import pytest
 
 from tests.streams.checks import assert_fails, assert_means, problems, received, spelled
+from tests.streams.generate import objects
 from tests.streams.wire import (
     ANTHROPIC,
     CHAT,
@@ -127,6 +128,19 @@ def test_meaning_that_cannot_be_kept_is_blocked_or_noted_when_lenient(source, ex
         assert translator.summary.outcome == "stop"
         assert convert(sse(events), source, target, policy="strict")[0] == convert(sse(events), source, target)[0]
         assert assert_goes_on(events, source, target, "lenient").code == code
+
+
+@pytest.mark.parametrize(
+    ("source", "key", "members"),
+    [(RESPONSES, "delta", {"logprobs": [{"token": "a", "logprob": -1}]}), (CHAT, "function", {"novel": "x"})],
+)
+def test_side_information_in_the_middle_of_a_run_is_noted(source, key, members):
+    kind = "call" if source == CHAT else "text"
+    events = Answer([Part(kind, ['{"a":"', "b", "c", "last", '"}'], id="c1", name="f")]).events(source)
+    event = next(event for event in events if "'last'" in str(event))
+    next(holder for holder in objects(event) if key in holder).update(members)
+    _, translator = convert(sse(events), source, ANTHROPIC)
+    assert [loss.field.rpartition(".")[2] for loss in translator.errors] == list(members)
 
 
 @pytest.mark.parametrize("target", others(CHAT))

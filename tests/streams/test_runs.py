@@ -73,14 +73,6 @@ def assert_as_reference(events, source, seed):
         assert convert(frames, source, target, policy=policy, key="key", created=1)[0] == output, seed
 
 
-def objects(value):
-    if isinstance(value, dict):
-        yield value
-    if isinstance(value, dict | list):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from objects(member)
-
-
 @each_source
 @each_kind
 def test_any_text(source, kind):
@@ -182,7 +174,7 @@ def test_values_that_change_beside_the_text(source, row):
     for seed in range(12):
         events, run = run_of(("text", "reasoning", "call")[seed % 3], source, [f"w{n}" for n in range(24)])
         for number, at in enumerate(run):
-            for holder in [holder for holder in objects(events[at]) if key in holder]:
+            for holder in [holder for holder in generate.objects(events[at]) if key in holder]:
                 after = dict(holder)
                 if seed >= 6:  # before the text, not after it
                     holder.clear()
