@@ -1,13 +1,14 @@
 """Recorded responses and error bodies, read in place. `pytest -s` prints the refusals by reason."""
 
 import json
+import re
 from collections import Counter
 from itertools import product
 from pathlib import Path
 
 import pytest
 
-from tests.streams.wire import DIRECTIONS, PROTOCOLS
+from tests.streams.wire import CHAT, DIRECTIONS, PROTOCOLS
 from tests.support.sdks import read_body
 from wireshift import ConversionError, translate_response
 
@@ -25,6 +26,10 @@ def recorded(folder, source):
     paths = sorted((CORPUS / folder / source).glob("*.json"))
     assert paths
     return [(path.stem, json.loads(path.read_bytes())) for path in paths]
+
+
+def unmarked(signature):
+    return re.sub(r"^wsig1:(anthropic|openai|gemini)[^:]*:[^:]*:", "", signature)
 
 
 def meaning(reading):
@@ -51,8 +56,8 @@ def test_a_response_survives_the_way_back_or_is_refused_for_a_reason(source, tar
         abroad = read_body(there.body, target)
         home = read_body(translate_response(there.body, target, source).body, source)
         assert meaning(abroad) == meaning(home) == meaning(original), name
-        # Gemini's signature on a Chat message's text comes back marked, in `reasoning_details`.
-        restored = [signature.removeprefix("wsig1:gemini-text::") for signature in home.signatures]
+        # What a Chat gateway relays from another provider comes back with that provider's mark.
+        restored = [unmarked(value) if source == CHAT else value for value in home.signatures]
         if any(loss.field.startswith("parts.") for loss in there.losses):  # a noted part takes its signature along
             assert set(restored) <= set(original.signatures), name
         else:
