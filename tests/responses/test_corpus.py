@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.streams.generate import objects
 from tests.streams.wire import CHAT, DIRECTIONS, PROTOCOLS
 from tests.support.sdks import read_body
 from wireshift import ConversionError, translate_response
@@ -26,6 +27,15 @@ def recorded(folder, source):
     paths = sorted((CORPUS / folder / source).glob("*.json"))
     assert paths
     return [(path.stem, json.loads(path.read_bytes())) for path in paths]
+
+
+def holds_media(body):
+    """The only content in the corpus that no other protocol can take."""
+    return any(
+        (holder.get("audio") or holder.get("inlineData") or {}).get("data")
+        or holder.get("type") == "image_generation_call"
+        for holder in objects(body)
+    )
 
 
 def unmarked(signature):
@@ -51,6 +61,7 @@ def test_a_response_survives_the_way_back_or_is_refused_for_a_reason(source, tar
             there = translate_response(body, source, target)
         except ConversionError as error:
             assert error.code in BLOCKS and error.field, name
+            assert error.code != "unsupported_content" or holds_media(body), name
             continue
         original = read_body(body, source, strict=False)
         abroad = read_body(there.body, target)

@@ -126,3 +126,30 @@ def test_arguments_that_nest_too_deeply_are_never_an_exception(target):
     result = translate_response(deep.body(CHAT), CHAT, target, "lenient", Options(limits=Limits(json_depth=64)))
     assert [loss.field for loss in result.losses] == ["tool_call.arguments"]
     json.dumps(result.body)
+
+
+@pytest.mark.parametrize("target", others(CHAT))
+def test_objects_with_only_empty_values_are_no_content(target):
+    answer = Answer([generate.Part("text", ["Hi"]), generate.Part("call", ["{}"], id="c1", name="f")], "tool_calls")
+    for calls in (1, 0):
+        body = answer.body(CHAT)
+        message = body["choices"][0]["message"]
+        message["tool_calls"][0]["custom"] = {"input": "", "name": ""}
+        message["tool_calls"] = message["tool_calls"][:calls] or None
+        message["audio"] = {"data": "", "expires_at": 0, "id": "", "transcript": ""}
+        message["function_call"] = {"arguments": "", "name": ""}
+        reading = read_body(translate_response(body, CHAT, target, "strict").body, target)
+        assert (reading.text, reading.calls) == ("Hi", answer.calls()[:calls])
+
+
+def test_an_ending_with_no_equal_is_kept_in_its_own_protocol():
+    answer = Answer(finish="pause_turn")
+    collected = collect_response(answer.stream(ANTHROPIC), ANTHROPIC, ANTHROPIC).body
+    assert_restored(read_body(collected, ANTHROPIC), answer, ANTHROPIC)
+    assert_restored(read_stream(play_response(collected, ANTHROPIC, ANTHROPIC).stream, ANTHROPIC), answer, ANTHROPIC)
+
+
+def test_the_callers_key_and_time_fill_what_the_source_lacks():
+    body = Answer(id="").body(GEMINI)
+    first, again, other = (translate_response(body, GEMINI, CHAT, key=key, created=12).body for key in "aab")
+    assert first == again and first["id"] != other["id"] and first["created"] == 12

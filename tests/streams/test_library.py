@@ -177,11 +177,13 @@ def test_brackets_in_text_are_no_depth():
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/streams/*.sse")), ids=lambda path: path.stem)
-def test_a_sample_converts_with_no_loss(path):
+def test_a_sample_converts(path):
     (source,) = [protocol for protocol in PROTOCOLS if path.stem.split("-")[0] in protocol]
     original = read_stream(path.read_bytes(), source)
     for target in others(source):
-        reading = read_stream(convert(path.read_bytes(), source, target, policy="strict")[0], target)
+        output, translator = convert(path.read_bytes(), source, target)
+        assert [loss.field for loss in translator.errors] == ["choices[0].logprobs"] * (path.stem == "chat-logprobs")
+        reading = read_stream(output, target)
         assert (reading.error, reading.text, reading.calls) == (None, original.text, original.calls)
 
 

@@ -257,6 +257,11 @@ def test_a_malformed_call_keeps_the_providers_explanation(target):
     assert "Malformed: f(" in assert_fails(stream, GEMINI, target, "unsupported_finish_reason")[0]
 
 
+@pytest.mark.parametrize("target", others(GEMINI))
+def test_two_gemini_responses_are_not_joined_into_one(target):
+    assert_fails(Answer().stream(GEMINI) + Answer(id="answer-2").stream(GEMINI), GEMINI, target, "malformed_event")
+
+
 @pytest.mark.parametrize("source", PROTOCOLS)
 @pytest.mark.parametrize("target", PROTOCOLS)
 def test_an_ending_is_never_invented_and_an_error_never_hidden(source, target):
