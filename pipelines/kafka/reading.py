@@ -10,6 +10,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
 from wireshift.pipelines.errors import UserError
 from wireshift.pipelines.kafka.connection import admin_client, check_connection, connection_arguments, one_line_errors
+from wireshift.pipelines.kafka.unpacking import unpack_any_record
 from wireshift.schemas.settings.root import Settings
 
 POLL_MS = 100
@@ -55,6 +56,7 @@ async def committed_reader(
 ) -> AsyncIterator[AIOKafkaConsumer]:
     """A started consumer at the partitions' earliest offsets. `options` go to aiokafka."""
     await check_connection(settings)
+    unpack_any_record()
     options = {"auto_offset_reset": "earliest", "fetch_max_wait_ms": POLL_MS, **options}
     consumer = AIOKafkaConsumer(
         **connection_arguments(settings), isolation_level="read_committed", enable_auto_commit=False, **options
