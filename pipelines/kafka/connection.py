@@ -24,7 +24,7 @@ logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 
 class Unreachable(UserError):
-    """No broker answered. Unlike a refused login or certificate, this can pass."""
+    """Kafka did not answer, or was not ready. Unlike a refused login or certificate, this can pass."""
 
 
 def connection_arguments(settings: Settings) -> dict[str, Any]:

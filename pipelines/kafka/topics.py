@@ -7,7 +7,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from wireshift.pipelines.errors import UserError
-from wireshift.pipelines.kafka.connection import admin_client
+from wireshift.pipelines.kafka.connection import Unreachable, admin_client
 from wireshift.schemas.settings.root import Settings
 
 
@@ -28,15 +28,21 @@ async def ensure_topics(
 async def _create(admin: AIOKafkaAdminClient, topics: list[NewTopic]) -> None:
     for name, code, message in (await admin.create_topics(topics)).topic_errors:
         if errors.for_code(code) not in (errors.NoError, errors.TopicAlreadyExistsError):
-            raise UserError(f"cannot create the topic {name}: {message or errors.for_code(code).__name__}")
+            raise _fault(f"cannot create the topic {name}", code, message)
 
 
-@retry(retry=retry_if_exception_type(UserError), stop=stop_after_delay(30), wait=wait_fixed(0.05), reraise=True)
+@retry(retry=retry_if_exception_type(Unreachable), stop=stop_after_delay(30), wait=wait_fixed(0.05), reraise=True)
 async def _partition_counts(admin: AIOKafkaAdminClient, names: set[str]) -> dict[str, int]:
     """A new topic takes a moment to reach the brokers' metadata."""
     counts = {}
     for topic in await admin.describe_topics(sorted(names)) if names else []:
         if topic["error_code"]:
-            raise UserError(f"the topic {topic['topic']} is not ready: {errors.for_code(topic['error_code']).__name__}")
+            raise _fault(f"the topic {topic['topic']} is not ready", topic["error_code"])
         counts[topic["topic"]] = len(topic["partitions"])
     return counts
+
+
+def _fault(what: str, code: int, message: str | None = None) -> UserError:
+    """A busy cluster is no reason for a running worker to exit."""
+    error = errors.for_code(code)
+    return (Unreachable if error.retriable else UserError)(f"{what}: {message or error.__name__}")

@@ -123,7 +123,8 @@ class Kafka:
                     if until and until(records):
                         break
         except TimeoutError:
-            raise AssertionError(f"gave up waiting on {topics} after {len(records)} records") from None
+            ended = [command.output[-2000:] for command in self._commands if command.process.poll()]
+            raise AssertionError(f"gave up on {topics} after {len(records)} records; ended early: {ended}") from None
         return records
 
     async def delete_topics(self) -> None:
