@@ -1,6 +1,7 @@
 """Raw records on their way to Kafka: a queue that knows its size, and the task that delivers it in order."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,14 +12,8 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
 from aiokafka.producer.message_accumulator import BatchBuilder
-from msgspec import Struct
-from tenacity import (
-    AsyncRetrying,
-    RetryCallState,
-    stop_after_delay,
-    stop_never,
-    wait_exponential,
-)
+from msgspec import Struct, field
+from tenacity import AsyncRetrying, RetryCallState, stop_after_delay, stop_never, wait_exponential
 
 from wireshift.pipelines.kafka.connection import admin_client, connection_arguments
 from wireshift.pipelines.kafka.topics import ensure_topics
@@ -57,6 +52,8 @@ class RawRecord(Struct, gc=False):
     seq: int
     value: bytes | None
     headers: Headers = ()
+    timestamp: int = field(default_factory=lambda: time.time_ns() // 1_000_000)
+    """Of writing, not of sending: the worker would take a wait for Kafka for a pause in the response."""
 
     @property
     def size(self) -> int:
@@ -162,7 +159,7 @@ class Outbox:
                 batches[tp] = producer.create_batch(), []
             batch, packed = batches[tp]
             headers = [(SEQ, b"%d" % record.seq), *record.headers, *route.headers]
-            if batch.append(timestamp=None, key=route.key, value=record.value, headers=headers) is None:
+            if batch.append(timestamp=record.timestamp, key=route.key, value=record.value, headers=headers) is None:
                 break
             packed.append(record)
         return batches

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
@@ -141,13 +142,13 @@ async def _from_first(
 
 
 async def _send(producer: AIOKafkaProducer, partition: TopicPartition, copies: list[_Copy]) -> None:
+    """The timestamps stay, since they date a response that has no `time` header."""
+    send = partial(producer.send, partition.topic, partition=partition.partition)
     async with producer.transaction():
         sent = []
         for copy in copies:
             key, first_key = copy.failure.next_key.encode(), copy.failure.latest.first_key.encode()
             for record in copy.records:
                 headers = [*(pair for pair in record.headers if pair[0] != REPLAY_OF), (REPLAY_OF, first_key)]
-                sent.append(
-                    await producer.send(partition.topic, record.value, key, partition.partition, headers=headers)
-                )
+                sent.append(await send(record.value, key, timestamp_ms=record.timestamp, headers=headers))
         await asyncio.gather(*sent)  # aiokafka would commit even after a send has failed

@@ -93,6 +93,14 @@ async def test_a_replay_that_failed_is_repeated_only_on_request(kafka, wireshift
     assert (second.value, headers_of(second)) == (b"x" * 1_000_000, {"replay_of": "a"})
 
 
+async def test_a_replay_keeps_the_time_of_its_response(kafka, wireshift):
+    yesterday = int((datetime.now(UTC) - timedelta(days=1)).timestamp() * 1000)
+    [first] = await kafka.produce(kafka.topics.raw(CHAT), [("a", b"data: cut")], timestamp_ms=yesterday)
+    await summarise(kafka, "a", first, "stream_truncated")
+    await wireshift("replay")
+    assert [record.timestamp for record in await replays(kafka, 1)] == [yesterday]
+
+
 async def test_a_response_whose_start_has_expired_is_not_replayed_in_part(kafka, wireshift):
     first = await fail(kafka, "gone")
     await kafka.produce(first.topic, [("gone", "its rest")])

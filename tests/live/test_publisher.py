@@ -108,6 +108,14 @@ async def test_an_outage_that_outlasts_the_timeout_raises(kafka, monkeypatch):
                 await publisher.publish(CHAT, b"data")
 
 
+async def test_a_record_that_waits_for_kafka_keeps_the_time_of_its_writing(kafka):
+    async with Publisher(kafka.settings, when_full="drop") as publisher:
+        await publisher.publish(CHAT, b"data")
+        written = time.time() * 1000  # it has yet to connect, and to create the topics
+
+    assert [record.timestamp <= written for record in await kafka.read(kafka.topics.raw(CHAT))] == [True, True]
+
+
 async def test_a_refused_record_raises_or_leaves_a_gap(kafka):
     await ensure_topics(kafka.settings, [kafka.topics.raw(CHAT)], config={"max.message.bytes": "2000"})
     with pytest.raises(PublishError, match="too large"):
