@@ -73,8 +73,7 @@ class AnthropicReader(Reader):
     def _read_tools(self, body: Json, key: str, body_at: Place) -> None:
         check_count(body[key], "tools", self.limits, (body_at, key))
         for tool, at in objects(body, key, body_at):
-            kind = maybe(tool, "type", str, at) or "custom"
-            if kind != "custom":
+            if "type" in tool and (kind := maybe(tool, "type", str, at)) and kind != "custom":
                 search = self._search(tool, at) if kind.startswith("web_search") else None
                 self.request.builtin_tools.append(BuiltinTool(kind, tool, at, search))
                 continue
@@ -173,15 +172,20 @@ class AnthropicReader(Reader):
                 if text:
                     parts.append(text)
             elif kind == "tool_use" and role == "assistant":
-                call_id, name = need(block, "id", str, at), need(block, "name", str, at)
-                self.add_call(ToolCall(call_id, name, "", need(block, "input", dict, at), at), parts)
+                call_id, name, arguments = block.get("id"), block.get("name"), block.get("input")
+                if type(call_id) is not str or type(name) is not str or type(arguments) is not dict:
+                    call_id, name = need(block, "id", str, at), need(block, "name", str, at)
+                    arguments = need(block, "input", dict, at)
+                parts.append(ToolCall(call_id, name, "", arguments, at))
                 if len(block) > 4:
                     self.report.rest(block, _CALL | {"caller"} if block.get("caller") == _DIRECT else _CALL, at)
             elif kind == "tool_result" and role == "user":
                 text = block.get("content")
                 inner = [text] if type(text) is str and text else self._read_content(block, "content", at, [], kind)
-                parts.append(result := ToolResult(need(block, "tool_use_id", str, at), "", inner, at))
-                if len(block) > 2 + ("content" in block):
+                if not isinstance(call_id := block.get("tool_use_id"), str):
+                    raise wrong_shape(call_id, str, (at, "tool_use_id"))
+                parts.append(result := ToolResult(call_id, "", inner, at))
+                if len(block) > 3 or text is None:
                     self.report.rest(block, _RESULT, at)
                     result.failed = (at, "is_error") if maybe(block, "is_error", bool, at) else None
             elif part := self._rarer_part(block, at, role):

@@ -15,7 +15,6 @@ from wireshift.schemas.requests import (
     Thinking,
     Tool,
     ToolCall,
-    ToolResult,
     Turn,
 )
 from wireshift.translators.request_base.efforts import AUTO_BUDGET
@@ -43,7 +42,7 @@ class AnthropicWriter(Writer):
         if system:
             body["system"] = system[0] if len(system) == 1 else self._blocks(system, "system")
         body["messages"] = self._messages(turns)
-        if self.has_tool_options():
+        if request.tools or request.builtin_tools or request.choice or "parallel_tool_calls" in request.parameters:
             self._write_tools(body)
         if request.output:
             if schema := self.unlabelled_schema(request.output):
@@ -56,7 +55,8 @@ class AnthropicWriter(Writer):
         if request.thinking:
             self._write_thinking(request.thinking, body)
         if "max_tokens" not in body:
-            cap = body["max_tokens"] = DEFAULT_MAX_TOKENS + body.get("thinking", {}).get("budget_tokens", 0)
+            budget = body["thinking"].get("budget_tokens", 0) if "thinking" in body else 0
+            cap = body["max_tokens"] = DEFAULT_MAX_TOKENS + budget
             self.report.note((ROOT, "max_tokens"), f"{ANTHROPIC} needs an output cap, so {cap} is written")
         return body
 
@@ -153,7 +153,10 @@ class AnthropicWriter(Writer):
                 if results is None:
                     messages.append({"role": "user", "content": (results := [])})
                 for result in parts:
-                    results.append(self._result(result))
+                    content = self._content(result.parts, role) or ""
+                    results.append({"type": "tool_result", "tool_use_id": result.id, "content": content})
+                    if result.failed:
+                        results[-1]["is_error"] = True
                 continue
             if role == "user" and results is not None:
                 results += self._blocks(parts, role)
@@ -161,16 +164,6 @@ class AnthropicWriter(Writer):
                 messages.append({"role": role, "content": content})
             results = None
         return self.nonempty(messages)
-
-    def _result(self, result: ToolResult) -> Json:
-        block: Json = {
-            "type": "tool_result",
-            "tool_use_id": result.id,
-            "content": self._content(result.parts, "tool") or "",
-        }
-        if result.failed:
-            block["is_error"] = True
-        return block
 
     def _content(self, parts: list[Any], role: str) -> str | list[Json]:
         if len(parts) == 1 and type(parts[0]) is str and not parts[0].isspace():

@@ -10,12 +10,12 @@ from wireshift.schemas.result import Result
 from wireshift.translators.embeddings.reader import EmbeddingReader
 from wireshift.translators.embeddings.writer import EmbeddingWriter
 from wireshift.translators.gemini.request_keys import respell_error, respell_losses
+from wireshift.translators.losses import NOTED
 from wireshift.translators.request_base.envelope import check_envelope, check_whole
-from wireshift.translators.request_base.fields import as_body, named, refusal
+from wireshift.translators.request_base.fields import refusal, unknown_choice, wrong_shape
 from wireshift.translators.request_base.models import resolve_model
 from wireshift.translators.request_base.report import Report
 
-_PROVIDERS: dict[str, EmbeddingProvider] = {provider: provider for provider in EMBEDDING_PROVIDERS}
 _DEFAULTS = RequestOptions()
 
 
@@ -28,7 +28,15 @@ def translate_embedding_request(
     options: RequestOptions = _DEFAULTS,
 ) -> Result:
     """The request as the target takes it, for `model` if given. Raises `ConversionError`."""
-    source, target = named(_PROVIDERS, source, "source"), named(_PROVIDERS, target, "target")
+    choices = (
+        ("source", source, EMBEDDING_PROVIDERS),
+        ("target", target, EMBEDDING_PROVIDERS),
+        ("policy", policy, NOTED),
+    )
+    if any(name not in names for _, name, names in choices):
+        raise unknown_choice(*choices)
+    if not isinstance(body, dict):
+        raise wrong_shape(body, dict, ROOT)
     try:
         result = _translate(body, source, target, model, policy, options)
     except ConversionError as error:
@@ -50,7 +58,7 @@ def _translate(
 ) -> Result:
     unchanged = source == target
     report = Report("lenient" if unchanged else policy, target)
-    request = EmbeddingReader(source, report, options.limits).read(as_body(body))
+    request = EmbeddingReader(source, report, options.limits).read(body)
     if not request.inputs:
         raise refusal("invalid_request", (ROOT, "requests" if source == "gemini" else "input"), "there is no input")
     check_envelope(Request(turns=[Turn("user", one.parts, one.at) for one in request.inputs]), options.limits)

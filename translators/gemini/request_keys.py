@@ -42,8 +42,8 @@ def section(node: Json, key: str, at: Place) -> Json:
 
 def listed(node: Json, key: str, at: Place) -> Iterable[tuple[Json, Place]]:
     value = node.get(key)
-    if type(value) is list and len(value) == 1 and type(value[0]) is dict:  # most are, and need no generator
-        return ((value[0], (at, key, 0)),)
+    if type(value) is list and len(value) == 1 and type(item := value[0]) is dict:  # most are, so no call is spent
+        return ((item, (at, key, 0)),)
     return ((value, (at, key)),) if isinstance(value, dict) else objects(node, key, at)
 
 
@@ -59,12 +59,11 @@ def _steps(field: str) -> list[tuple[str, str, str, int | None]]:
 
 def _respelt(field: str, body: Any) -> str:
     """A path in camel case, as the body itself spells it."""
-    if field.islower():
-        return field
     spelt, node = [], body
     for key, snake, suffix, index in _steps(field):
         if isinstance(node, dict):
-            key = snake if key not in node and snake in node else key
+            if key not in node and snake in node:
+                key = snake
             node = node.get(key)
             if index is not None and isinstance(node, list) and index < len(node):
                 node = node[index]
@@ -79,5 +78,5 @@ def respell_error(error: ConversionError, body: object) -> None:
 
 def respell_losses(losses: list[Problem], body: object) -> None:
     for index, loss in enumerate(losses):
-        if loss.field and (field := _respelt(loss.field, body)) != loss.field:
+        if loss.field and not loss.field.islower() and (field := _respelt(loss.field, body)) != loss.field:
             losses[index] = replace(loss, field=field)

@@ -24,8 +24,8 @@ from wireshift.schemas.requests import (
 from wireshift.translators.gemini.request_keys import camel_keys, listed, section
 from wireshift.translators.gemini.request_schema import to_json_schema
 from wireshift.translators.request_base.efforts import GEMINI_LEVELS
-from wireshift.translators.request_base.envelope import check_count, check_size, json_text
-from wireshift.translators.request_base.fields import checked, maybe, need
+from wireshift.translators.request_base.envelope import check_count, check_size, sized_json
+from wireshift.translators.request_base.fields import checked, maybe, need, wrong_shape
 from wireshift.translators.request_base.media import kind_of, mime_by_name, standard_base64
 from wireshift.translators.request_base.reader import Reader, Sections
 from wireshift.translators.signatures import from_gemini
@@ -179,10 +179,10 @@ class GeminiReader(Reader):
                 continue
             if not _USUAL_PART.issuperset(part):
                 part = camel_keys(part)
-            if role == "user" and part.get("functionResponse") is not None:
+            if role == "user" and (response := part.get("functionResponse")) is not None:
                 if len(part) > 1:
                     self.report.rest(part, {"functionResponse"}, at)
-                parts.append(self._result(need(part, "functionResponse", dict, at), (at, "functionResponse")))
+                parts.append(self._result(response, (at, "functionResponse")))
             elif role != "model":
                 self._read_plain(part, at, parts)
             elif part.get("functionCall") is not None:
@@ -191,18 +191,23 @@ class GeminiReader(Reader):
                 self._read_utterance(part, at, parts)
         return parts
 
-    def _result(self, response: Json, at: Place) -> ToolResult:
+    def _result(self, response: object, at: Place) -> ToolResult:
+        if not isinstance(response, dict):
+            raise wrong_shape(response, dict, at)
         if not _RESULT.issuperset(response):
             self.report.rest(response, _RESULT, at)
-        result = ToolResult(maybe(response, "id", str, at) or "", need(response, "name", str, at), [], at)
-        value: Any = maybe(response, "response", dict, at)
+        call_id, name, value = response.get("id", ""), response.get("name"), response.get("response")
+        if type(call_id) is not str or type(name) is not str or type(value) is not dict:
+            call_id, name = maybe(response, "id", str, at) or "", need(response, "name", str, at)
+            value = maybe(response, "response", dict, at)
+        result = ToolResult(call_id, name, [], at)
         if value is not None:
             if value.get("error") not in (None, False):
                 result.failed = (at, "response", "error")
             if len(value) == 1 and (result.failed or "output" in value):
                 (value,) = value.values()
             if type(value) is not str:
-                value = json_text(value, "message_bytes", self.limits, (at, "response"))
+                value = sized_json(value, "message_bytes", self.limits, (at, "response")).decode()
             if value:
                 result.parts.append(value)
         if "parts" in response:
@@ -210,7 +215,9 @@ class GeminiReader(Reader):
         return result
 
     def _read_call(self, part: Json, part_at: Place, parts: list[Any]) -> None:
-        call, at = need(part, "functionCall", dict, part_at), (part_at, "functionCall")
+        call, at = part["functionCall"], (part_at, "functionCall")
+        if not isinstance(call, dict):
+            raise wrong_shape(call, dict, at)
         if not (_CALL_PART.issuperset(part) and _CALL.issuperset(call)):
             self.report.rest(part, _CALL_PART, part_at)
             self.report.rest(call, _CALL, at)
@@ -218,8 +225,11 @@ class GeminiReader(Reader):
         if signature and signature.issuer != "gemini-call":
             parts.append(Reasoning("", signature, (part_at, "thoughtSignature")))
             signature = None
-        call_id, name = maybe(call, "id", str, at) or "", need(call, "name", str, at)
-        parts.append(ToolCall(call_id, name, "", maybe(call, "args", dict, at) or {}, at, signature))
+        call_id, name, arguments = call.get("id", ""), call.get("name"), call.get("args")
+        if type(call_id) is not str or type(name) is not str or type(arguments) is not dict:
+            call_id, name = maybe(call, "id", str, at) or "", need(call, "name", str, at)
+            arguments = maybe(call, "args", dict, at) or {}
+        parts.append(ToolCall(call_id, name, "", arguments, at, signature))
 
     def _read_utterance(self, part: Json, at: Place, parts: list[Any]) -> None:
         if part.get("thought"):
@@ -238,7 +248,8 @@ class GeminiReader(Reader):
             self._read_plain(part, at, parts)
 
     def _signature(self, part: Json, native: Issuer, at: Place) -> Signature | None:
-        value = maybe(part, "thoughtSignature", str, at)
+        if not isinstance(value := part.get("thoughtSignature"), str) and value is not None:
+            raise wrong_shape(value, str, (at, "thoughtSignature"))
         return from_gemini(value, native) if value else None
 
     def _read_plain(self, part: Json, at: Place, parts: list[Any]) -> None:

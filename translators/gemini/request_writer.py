@@ -28,7 +28,7 @@ class GeminiWriter(Writer):
         body: Json = {"contents": self._contents(turns)}
         if system:
             body["systemInstruction"] = {"parts": [{"text": text} for text in system]}
-        if self.has_tool_options():
+        if request.tools or request.builtin_tools or request.choice or "parallel_tool_calls" in request.parameters:
             self._write_tools(body)
         self.take("stream")  # like the model, it belongs in the URL
         self.write_parameters(body)

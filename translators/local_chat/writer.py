@@ -38,7 +38,8 @@ class LocalWriter(Writer):
             body["model"] = request.model
         if self.take("stream"):
             body["stream"] = True
-        self.write_parameters(body)
+        for name, given in request.parameters.items():
+            self.lose_parameter(name, given)
         return body
 
     def _output_instruction(self, output: OutputFormat) -> str:

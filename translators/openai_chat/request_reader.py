@@ -43,7 +43,8 @@ class ChatReader(OpenAIReader):
     protocol = CHAT
 
     def details(self, node: Json, kind: str, at: Place) -> tuple[Json, Place]:
-        details = need(node, kind, dict, at)
+        if not isinstance(details := node.get(kind), dict):
+            raise wrong_shape(details, dict, (at, kind))
         if len(node) > 1 + ("type" in node):
             self.report.rest(node, {"type", kind}, at)
         return details, (at, kind)
@@ -57,7 +58,10 @@ class ChatReader(OpenAIReader):
             if not isinstance(message, dict):
                 raise wrong_shape(message, dict, at)
             role, content = message.get("role"), message.get("content")
-            parts = [content] if type(content) is str and content else self._content(message, at)
+            if type(content) is str:
+                parts: list[Any] = [content] if content else []
+            else:
+                parts = [] if content is None else self._content(message, at)
             if role == "assistant":
                 if len(message) > 2 or content is None:
                     self._read_answer(message, at, parts)
@@ -144,9 +148,9 @@ class ChatReader(OpenAIReader):
                 and type(name := function.get("name")) is str
                 and type(arguments := function.get("arguments")) is str
             ):
-                self.add_call(ToolCall(call_id, name, arguments, None, call_at), parts)
+                parts.append(ToolCall(call_id, name, arguments, None, call_at))
             elif call.get("type") in ("function", None):
-                self.add_call(self._call(call, call_at), parts)
+                parts.append(self._call(call, call_at))
             else:
                 self.unknown_content(need(call, "type", str, call_at), call_at)
 
@@ -189,14 +193,14 @@ class ChatReader(OpenAIReader):
 
     def _content(self, message: Json, message_at: Place) -> list[Any]:
         parts: list[Any] = []
-        if message.get("content") not in ("", None):
-            for part, at in objects(message, "content", message_at):
-                if len(part) == 2 and type(text := part.get("text")) is str and part.get("type") == "text":
-                    parts += [text] if text else ()
-                elif part.get("type") == "thinking" and message.get("role") == "assistant":
-                    parts.append(self._thinking_part(part, at))
-                elif read := self._part(part, at):
-                    parts.append(read)
+        for part, at in objects(message, "content", message_at):
+            if len(part) == 2 and type(text := part.get("text")) is str and part.get("type") == "text":
+                if text:
+                    parts.append(text)
+            elif part.get("type") == "thinking" and message.get("role") == "assistant":
+                parts.append(self._thinking_part(part, at))
+            elif read := self._part(part, at):
+                parts.append(read)
         return parts
 
     def _thinking_part(self, part: Json, at: Place) -> Reasoning:

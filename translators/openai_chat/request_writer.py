@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+from wireshift.schemas.events import Signature
 from wireshift.schemas.protocols import CHAT, Json
-from wireshift.schemas.requests import Media, Reasoning, Thinking, ToolCall, ToolResult
+from wireshift.schemas.requests import Media, Place, Reasoning, Thinking, ToolCall
 from wireshift.translators.openai_chat.reasoning import write_detail
 from wireshift.translators.request_base.efforts import CHAT_EFFORTS
 from wireshift.translators.request_base.media import to_text, to_url
@@ -30,7 +31,7 @@ class ChatWriter(OpenAIWriter):
     def write(self) -> Json:
         request = self.request
         body: Json = {"model": required_model(request.model, self.report), "messages": self._messages()}
-        if self.has_tool_options():
+        if request.tools or request.builtin_tools or request.choice or "parallel_tool_calls" in request.parameters:
             self.write_tools(body)
         if request.output:
             body["response_format"] = self.output_format(request.output)
@@ -60,7 +61,11 @@ class ChatWriter(OpenAIWriter):
             role, parts = turn.role, turn.parts
             if role == "tool":
                 for result in parts:
-                    messages.append(self._result(result, displaced))
+                    if result.failed:
+                        self.note_failure(result.failed)
+                    texts = result.parts
+                    content = texts[0] if len(texts) == 1 and type(texts[0]) is str else self._result(texts, displaced)
+                    messages.append({"role": "tool", "tool_call_id": result.id, "content": content})
                 continue
             if displaced:
                 messages.append({"role": "user", "content": self._user_content(displaced)})
@@ -77,13 +82,9 @@ class ChatWriter(OpenAIWriter):
             messages.append({"role": "user", "content": self._user_content(displaced)})
         return self.nonempty(messages)
 
-    def _result(self, result: ToolResult, displaced: list[Any]) -> Json:
-        if result.failed:
-            self.note_failure(result.failed)
-        if len(result.parts) == 1 and type(result.parts[0]) is str:
-            return {"role": "tool", "tool_call_id": result.id, "content": result.parts[0]}
+    def _result(self, parts: list[str | Media], displaced: list[Any]) -> str | list[Json]:
         texts = []
-        for part in result.parts:
+        for part in parts:
             if isinstance(part, str):
                 texts.append(part)
             elif (text := self._document_text(part)) is not None:
@@ -91,7 +92,7 @@ class ChatWriter(OpenAIWriter):
             else:
                 self.block("unsupported_content", part.at, "media in a tool result")
                 displaced.append(part)
-        return {"role": "tool", "tool_call_id": result.id, "content": _text_content(texts)}
+        return _text_content(texts)
 
     def _assistant(self, parts: list[Any]) -> Json:
         texts: list[str] = []
@@ -102,7 +103,10 @@ class ChatWriter(OpenAIWriter):
             if kind is str:
                 texts.append(part)
             elif kind is ToolCall:
-                calls.append(self._call(part))
+                function = {"name": part.name, "arguments": part.text or "{}"}
+                calls.append({"id": part.id, "type": "function", "function": function})
+                if part.signature:
+                    self._sign(calls[-1], part.signature, part.at)
             elif kind is Reasoning:
                 thoughts.append(part)
             else:
@@ -114,19 +118,10 @@ class ChatWriter(OpenAIWriter):
             message["tool_calls"] = calls
         return message
 
-    def _call(self, call: ToolCall) -> Json:
-        entry: Json = {
-            "id": call.id,
-            "type": "function",
-            "function": {"name": call.name, "arguments": call.text or "{}"},
-        }
-        # This slot names its issuer, and is what Gemini's own Chat endpoint reads.
-        if call.signature and (self._for_gemini() or self.keeps(call.signature, call.at)):
-            entry["extra_content"] = {"google": {"thought_signature": call.signature.value}}
-        return entry
-
-    def _for_gemini(self) -> bool:
-        return "gemini" in (self.request.model or "")
+    def _sign(self, call: Json, signature: Signature, at: Place) -> None:
+        """This slot names its issuer, and is what Gemini's own Chat endpoint reads."""
+        if "gemini" in (self.request.model or "") or self.keeps(signature, at):
+            call["extra_content"] = {"google": {"thought_signature": signature.value}}
 
     def _write_reasoning(self, thoughts: list[Reasoning], message: Json) -> None:
         if text := "".join([thought.text for thought in thoughts]):

@@ -48,8 +48,10 @@ class ResponsesReader(OpenAIReader):
         turns, items = self.request.turns, body.get("input")
         if isinstance(items, str):
             turns.append(Turn("user", [items] if items else [], (ROOT, "input")))
+        elif isinstance(items, list):
+            self._read_items(items)
         elif items is not None or not self.report.blocked:  # a stored prompt needs no input
-            self._read_items(need(body, "input", list, ROOT))
+            raise wrong_shape(items, list, (ROOT, "input"))
         return self.request
 
     def _read_instructions(self, body: Json, key: str, at: Place) -> None:
@@ -67,10 +69,10 @@ class ResponsesReader(OpenAIReader):
     def _read_tools(self, body: Json, key: str, body_at: Place) -> None:
         check_count(body[key], "tools", self.limits, (body_at, key))
         for tool, at in objects(body, key, body_at):
-            kind = need(tool, "type", str, at)
-            if kind == "function":
+            if tool.get("type") == "function":
                 self.read_function(tool, at)
             else:
+                kind = need(tool, "type", str, at)
                 search = self._search(tool, at) if kind.startswith("web_search") else None
                 self.request.builtin_tools.append(BuiltinTool(kind, tool, at, search))
 
@@ -105,54 +107,62 @@ class ResponsesReader(OpenAIReader):
         return search
 
     def _read_items(self, items: list[Any]) -> None:
-        turns, most = self.request.turns, self.limits.messages
+        turns = self.request.turns
+        most = self.limits.messages + len(turns)
         for index, item in enumerate(items):
             at = (ROOT, "input", index)
             if not isinstance(item, dict):
                 raise wrong_shape(item, dict, at)
             kind = item.get("type")
-            if kind == "function_call":
-                if not _CALL.issuperset(item):
-                    self.report.rest(item, _CALL, at)
-                name, arguments = need(item, "name", str, at), need(item, "arguments", str, at)
-                self.add_call(ToolCall(self._call_id(item, at), name, arguments, None, at), self.answer(at))
-            elif kind == "function_call_output":
-                if not _OUTPUT.issuperset(item):
-                    self.report.rest(item, _OUTPUT, at)
-                result = ToolResult(self._call_id(item, at), "", self._content(item, "output", at), at)
-                turns.append(Turn("tool", [result], at))
-                if len(turns) > 1 and turns[-2].role == "user":
-                    self._move_up(turns)
-            elif kind == "message" or (kind is None and ("role" in item or "id" not in item)):
+            if kind == "message" or (kind is None and ("role" in item or "id" not in item)):
                 if not _MESSAGE.issuperset(item):
                     self.report.rest(item, _MESSAGE, at)
-                role, parts = item.get("role"), self._content(item, "content", at)
-                if role == "assistant":
-                    self.answer(at).extend(parts)
-                elif role in ("user", "system", "developer"):
+                role, content = item.get("role"), item.get("content")
+                parts = [content] if type(content) is str and content else self._content(item, "content", at)
+                if role == "assistant" and turns and turns[-1].role == role:
+                    turns[-1].parts += parts
+                elif role in ("assistant", "user", "system", "developer"):
                     turns.append(Turn(role, parts, at))
                 else:
                     self.unknown_value(need(item, "role", str, at), (at, "role"))
+            elif kind == "function_call":
+                call_id, name, arguments = item.get("call_id"), item.get("name"), item.get("arguments")
+                if type(call_id) is not str or type(name) is not str or type(arguments) is not str:
+                    name, arguments = need(item, "name", str, at), need(item, "arguments", str, at)
+                    call_id = self._call_id(item, at)
+                if not _CALL.issuperset(item):
+                    self.report.rest(item, _CALL, at)
+                self.answer(at).append(ToolCall(call_id, name, arguments, None, at))
+            elif kind == "function_call_output":
+                call_id, output = item.get("call_id"), item.get("output")
+                if len(item) == 3 and type(call_id) is str and type(output) is str and output:
+                    result = ToolResult(call_id, "", [output], at)
+                else:
+                    self.report.rest(item, _OUTPUT, at)
+                    result = ToolResult(self._call_id(item, at), "", self._content(item, "output", at), at)
+                if turns and turns[-1].role == "user":
+                    self._move_up(Turn("tool", [result], at))
+                else:
+                    turns.append(Turn("tool", [result], at))
             elif kind == "reasoning":
                 self._read_reasoning(item, at)
             else:
                 self._other_item(item, at)
-            if index >= most and len(turns) > most + (turns[0].at == (ROOT, "instructions")):
+            if len(turns) > most:
                 raise exceeded("messages", self.limits, (ROOT, "input"))
 
     def _call_id(self, item: Json, at: Place) -> str:
-        call_id = item.get("call_id")
-        if type(call_id) is str:
-            return call_id
-        return need(item, "id" if call_id is None and "id" in item else "call_id", str, at)
+        return need(item, "id" if item.get("call_id") is None and "id" in item else "call_id", str, at)
 
-    def _move_up(self, turns: list[Turn]) -> None:
-        """Responses alone lets the user speak between a call and its result, which is the last turn."""
-        for index in range(len(turns) - 2, -1, -1):
-            if turns[index].role in ("assistant", "tool"):
-                self.report.note(turns[-1].at, "a result is moved before the user's words that follow its call")
-                turns.insert(index + 1, turns.pop())
+    def _move_up(self, result: Turn) -> None:
+        """Responses alone lets the user speak between a call and its result."""
+        turns = self.request.turns
+        for index in range(len(turns), 0, -1):
+            if turns[index - 1].role in ("assistant", "tool"):
+                self.report.note(result.at, "a result is moved before the user's words that follow its call")
+                turns.insert(index, result)
                 return
+        turns.append(result)
 
     def _other_item(self, item: Json, at: Place) -> None:
         kind = maybe(item, "type", str, at) or "item_reference"
@@ -191,7 +201,12 @@ class ResponsesReader(OpenAIReader):
         content = node.get(key)
         if isinstance(content, str):
             return [content] if content else []
-        return [read for part, part_at in objects(node, key, at) if (read := self._part(part, part_at))]
+        parts = []
+        for part, part_at in objects(node, key, at):
+            is_plain = len(part) == 2 and part.get("type") == "input_text" and type(part.get("text")) is str
+            if read := part["text"] if is_plain else self._part(part, part_at):
+                parts.append(read)
+        return parts
 
     def _part(self, part: Json, at: Place) -> str | Media | None:
         kind = need(part, "type", str, at)

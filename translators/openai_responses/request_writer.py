@@ -29,7 +29,7 @@ class ResponsesWriter(OpenAIWriter):
         if len(turns) > 1 and turns[0].role == "system" and len(first := turns[0].parts) == 1 and type(first[0]) is str:
             body["instructions"] = turns.pop(0).parts[0]
         body["input"] = self._items()
-        if self.has_tool_options():
+        if request.tools or request.builtin_tools or request.choice or "parallel_tool_calls" in request.parameters:
             self.write_tools(body)
         if request.output:
             body["text"] = {"format": self.output_format(request.output)}

@@ -1,21 +1,20 @@
 """The limits on a request's size, checked before anything large is built from it."""
 
 from gc import get_referents
-from operator import length_hint
+from operator import attrgetter, length_hint
 from typing import Any
-
-import msgspec
 
 from wireshift.schemas.problems import ConversionError
 from wireshift.schemas.request_options import RequestLimits
 from wireshift.schemas.requests import ROOT, Media, Place, Reasoning, Request, ToolCall, ToolResult
+from wireshift.translators.json_text import dump_json
 from wireshift.translators.request_base.fields import refusal
 
 JSON_DEPTH = 200
 """Of a schema or of a call's arguments. orjson, which callers write bodies with, stops at 254."""
 
 _SLICE = 1 << 20
-_encode = msgspec.json.Encoder().encode
+_object = attrgetter("object")
 
 
 def exceeded(limit: str, limits: RequestLimits, at: Place) -> ConversionError:
@@ -64,49 +63,51 @@ def check_size(value: object, limit: str, limits: RequestLimits, at: Place) -> N
         raise refusal("limit_exceeded", at, f"past the limit {limit} = {size}, or nested more than {JSON_DEPTH} deep")
 
 
-def _serialised(value: object, limit: str, limits: RequestLimits, at: Place, weighed: bool) -> bytes:
-    if not weighed:
-        check_size(value, limit, limits, at)
+def _serialised(value: object, at: Place) -> bytes:
     try:
-        data = _encode(value)
+        return dump_json(value)
     except (TypeError, ValueError):
-        raise refusal("invalid_request", at, "holds what JSON cannot, such as half a surrogate pair") from None
-    if len(data) > getattr(limits, limit):
+        raise refusal("invalid_request", at, "holds a value that JSON cannot") from None
+
+
+def sized_json(value: object, limit: str, limits: RequestLimits, at: Place) -> bytes:
+    check_size(value, limit, limits, at)
+    if len(data := _serialised(value, at)) > getattr(limits, limit):
         raise exceeded(limit, limits, at)
     return data
-
-
-def json_text(value: object, limit: str, limits: RequestLimits, at: Place) -> str:
-    return _serialised(value, limit, limits, at, False).decode()
 
 
 def check_envelope(request: Request, limits: RequestLimits) -> bool:
     """Returns whether there are calls or results, which this pass sees anyway."""
     if request.tools or request.builtin_tools:
         _check_tools(request, limits)
-    if (output := request.output) and output.schema:
-        json_text(output.schema, "schema_bytes", limits, output.at)
-    characters = results = 0
+    if request.output and request.output.schema:
+        sized_json(request.output.schema, "schema_bytes", limits, request.output.at)
+    characters = 0
     calls: list[ToolCall] = []
+    results: list[ToolResult] = []
     others: list[Any] = []
     for turn in request.turns:
         for part in turn.parts:
             if type(part) is str:
                 characters += len(part)
+            elif type(part) is ToolResult:
+                results.append(part)
+                try:
+                    (text,) = part.parts
+                    characters += len(text)  # type: ignore[arg-type]
+                except (TypeError, ValueError):  # it is not one text
+                    others.append(part)
             elif type(part) is ToolCall:
                 calls.append(part)
-            elif type(part) is not ToolResult:
-                others.append(part)
-            elif (results := results + 1) > limits.tool_calls:
-                raise exceeded("tool_calls", limits, part.at)
-            elif len(part.parts) == 1 and type(part.parts[0]) is str:
-                characters += len(part.parts[0])
             else:
                 others.append(part)
+    if results and len(results) > limits.tool_calls:
+        raise exceeded("tool_calls", limits, results[limits.tool_calls].at)
     if calls:
         characters += _check_calls(calls, limits)
     # A character is at most four bytes, so only a huge request needs its turns measured.
-    most = 4 * characters + (_content_size(others, [], limits) if others else 0)
+    most = 4 * characters + _content_size(others, [], limits) if others else 4 * characters
     if most > limits.message_bytes or most > limits.content_bytes:
         _measure_turns(request, limits)
     return bool(calls or results)
@@ -116,12 +117,18 @@ def _check_tools(request: Request, limits: RequestLimits) -> None:
     tools = request.tools
     if len(tools) + len(request.builtin_tools) > limits.tools:
         raise exceeded("tools", limits, (ROOT, "tools"))
-    all_small = not outweighs([tool.schema for tool in tools], limits.schema_bytes)
-    total = 0
+    schemas = []
     for tool in tools:
         if tool.description and _longer(tool.description, limits.description_bytes):
             raise exceeded("description_bytes", limits, (tool.at, "description"))
-        total += len(_serialised(tool.schema, "schema_bytes", limits, tool.schema_at, all_small))
+        schemas.append(tool.schema)
+    # Schemas that fit the limit together need not be measured one by one.
+    room = min(limits.schema_bytes, limits.all_schemas_bytes)
+    if not tools or (not outweighs(schemas, room) and len(_serialised(schemas, (ROOT, "tools"))) <= room):
+        return
+    total = 0
+    for tool in tools:
+        total += len(sized_json(tool.schema, "schema_bytes", limits, tool.schema_at))
         if total > limits.all_schemas_bytes:
             raise exceeded("all_schemas_bytes", limits, tool.schema_at)
 
@@ -130,15 +137,17 @@ def _check_calls(calls: list[ToolCall], limits: RequestLimits) -> int:
     """Returns the length of all their arguments."""
     if len(calls) > limits.tool_calls:
         raise exceeded("tool_calls", limits, calls[limits.tool_calls].at)
-    parsed = [call.object for call in calls if call.object]
+    parsed = [*filter(None, map(_object, calls))]
     all_small = not (parsed and outweighs(parsed, limits.arguments_bytes))
     short = min(limits.call_id_bytes, limits.arguments_bytes) // 4
     total = 0
     for call in calls:
         if call.object is not None:
-            call.text = _serialised(call.object, "arguments_bytes", limits, call.at, all_small).decode()
-        total += len(call.text)
-        if len(call.id) > short or len(call.text) > short:
+            if not all_small:
+                check_size(call.object, "arguments_bytes", limits, call.at)
+            call.text = _serialised(call.object, call.at).decode()
+        total += (size := len(call.text))
+        if size > short or len(call.id) > short:
             if _longer(call.id, limits.call_id_bytes):
                 raise exceeded("call_id_bytes", limits, call.at)
             if _longer(call.text, limits.arguments_bytes):

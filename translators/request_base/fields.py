@@ -1,11 +1,11 @@
 """Values of a body whose shape nobody has checked, and the paths that name them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, TypeVar
 
 from wireshift.schemas.problems import Code, ConversionError
 from wireshift.schemas.protocols import Json
-from wireshift.schemas.requests import ROOT, Place
+from wireshift.schemas.requests import Place
 
 T = TypeVar("T")
 
@@ -57,17 +57,10 @@ def quoted(name: object) -> str:
     return repr(str(name)[:64])
 
 
-def named(table: Mapping[str, T], name: str, role: str) -> T:
-    """A caller's choice from a table. A wrong one is a fault of the program, not of the body."""
-    if name not in table:
-        raise ValueError(f"unknown {role} {name!r}: use one of {', '.join(table)}")
-    return table[name]
-
-
-def as_body(body: object) -> Json:
-    if isinstance(body, dict):
-        return body
-    raise wrong_shape(body, dict, ROOT)
+def unknown_choice(*choices: tuple[str, str, Collection[str]]) -> ValueError:
+    """For the first (role, name, names) whose name is wrong: a fault of the program, not of the body."""
+    role, name, names = next(choice for choice in choices if choice[1] not in choice[2])
+    return ValueError(f"unknown {role} {name!r}: use one of {', '.join(names)}")
 
 
 def need(node: Json, key: str, kind: type[T], at: Place) -> T:
@@ -101,13 +94,20 @@ def checked(value: Any, kind: type, at: Place) -> Any:
     raise wrong_shape(value, kind, at)
 
 
-def objects(node: Json, key: str, at: Place) -> Iterator[tuple[Json, Place]]:
+def objects(node: Json, key: str, at: Place) -> Iterable[tuple[Json, Place]]:
     """The objects of a list that may be absent, each with its place."""
     items = node.get(key)
     if isinstance(items, list):
-        for index, item in enumerate(items):
-            if not isinstance(item, dict):
-                raise wrong_shape(item, dict, (at, key, index))
-            yield item, (at, key, index)
-    elif items is not None:
-        raise wrong_shape(items, list, (at, key))
+        if len(items) == 1 and type(item := items[0]) is dict:  # most are, and need no generator
+            return ((item, (at, key, 0)),)
+        return _each_object(items, key, at)
+    if items is None:
+        return ()
+    raise wrong_shape(items, list, (at, key))
+
+
+def _each_object(items: list[Any], key: str, at: Place) -> Iterator[tuple[Json, Place]]:
+    for index, item in enumerate(items):
+        if not isinstance(item, dict):
+            raise wrong_shape(item, dict, (at, key, index))
+        yield item, (at, key, index)

@@ -1,5 +1,6 @@
 """What Chat and Responses requests spell alike, for reading."""
 
+from types import NoneType
 from typing import get_args
 
 from wireshift.schemas.protocols import Json
@@ -13,6 +14,7 @@ _FILE = frozenset(("type", "file_data", "file_id", "file_url", "filename", "deta
 _SCHEMA_FORMAT = frozenset(("type", "name", "description", "schema", "strict"))
 _REASONING = frozenset(("effort", "summary", "generate_summary", "budget_tokens"))
 _TYPE = frozenset(("type",))
+_TEXT, _FLAG = {str, NoneType}, {bool, NoneType}
 _MODES: dict[str, ChoiceMode] = {mode: mode for mode in get_args(ChoiceMode)}
 
 
@@ -24,16 +26,12 @@ class OpenAIReader(Reader):
     def read_function(self, function: Json, at: Place) -> None:
         if not _FUNCTION.issuperset(function):
             self.report.rest(function, _FUNCTION, at)
-        self.request.tools.append(
-            Tool(
-                need(function, "name", str, at),
-                maybe(function, "description", str, at),
-                maybe(function, "parameters", dict, at),
-                maybe(function, "strict", bool, at),
-                at,
-                (at, "parameters"),
-            )
-        )
+        name, description = function.get("name"), function.get("description")
+        schema, strict = function.get("parameters"), function.get("strict")
+        if not (type(name) is str and type(description) in _TEXT and type(schema) is dict and type(strict) in _FLAG):
+            name, description = need(function, "name", str, at), maybe(function, "description", str, at)
+            schema, strict = maybe(function, "parameters", dict, at), maybe(function, "strict", bool, at)
+        self.request.tools.append(Tool(name, description, schema, strict, at, (at, "parameters")))
 
     def read_choice(self, node: Json, key: str, at: Place) -> None:
         choice, at = node[key], (at, key)

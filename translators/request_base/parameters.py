@@ -94,21 +94,25 @@ def _split(path: str) -> tuple[str, str]:
     return section, key
 
 
-def _read_table(protocol: WireProtocol) -> dict[str, dict[str, Parameter]]:
-    table: dict[str, dict[str, Parameter]] = {}
+def _read_table(protocol: WireProtocol) -> dict[str, dict[str, tuple[str, type]]]:
+    table: dict[str, dict[str, tuple[str, type]]] = {}
     for parameter in PARAMETERS:
         for path in (parameter.paths[_COLUMNS.index(protocol)], parameter.also_read.get(protocol)):
             if path:
                 section, key = _split(path)
-                table.setdefault(section, {})[key] = parameter
+                table.setdefault(section, {})[key] = parameter.name, parameter.kind
     return table
 
 
 READ = {protocol: _read_table(protocol) for protocol in PROTOCOLS}
-"""By source, section (empty for the top level) and key."""
+"""By source, section (empty for the top level) and key: the name and the kind."""
 
-WRITE: dict[str, dict[str, tuple[str, str]]] = {
-    protocol: {parameter.name: _split(path) for parameter in PARAMETERS if (path := parameter.paths[column])}
+WRITE: dict[str, dict[str, tuple[str, str, Parameter | None]]] = {
+    protocol: {
+        parameter.name: (*_split(path), parameter if parameter.values or protocol in parameter.bounds else None)
+        for parameter in PARAMETERS
+        if (path := parameter.paths[column])
+    }
     for column, protocol in enumerate(_COLUMNS)
 }
-"""By target and name: the section and the key."""
+"""By target and name: the section, the key, and the parameter if the target refuses some of its values."""

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.request_options import RequestLimits
-from wireshift.schemas.requests import ROOT, Given, Place, Reasoning, Request, Thinking, ToolCall, ToolResult, Turn
+from wireshift.schemas.requests import ROOT, Given, Place, Request, Thinking, ToolResult, Turn
 from wireshift.translators.request_base.envelope import exceeded
-from wireshift.translators.request_base.fields import checked, need, quoted
+from wireshift.translators.request_base.fields import checked, need, quoted, wrong_shape
 from wireshift.translators.request_base.parameters import READ, SERVER_STATE
 from wireshift.translators.request_base.report import Report
 
@@ -34,9 +34,9 @@ class Reader(ABC):
     @abstractmethod
     def read(self, body: Json) -> Request: ...
 
-    def read_fields(self, node: Json, name: str, sections: Sections, at: Place) -> None:
-        """Reads the top level, or the object that the table of parameters calls `name`."""
-        table, parameters = READ[self.protocol][name], self.request.parameters
+    def read_fields(self, node: Json, section: str, sections: Sections, at: Place) -> None:
+        """Reads the top level, or the object that the table of parameters calls `section`."""
+        table, parameters = READ[self.protocol][section], self.request.parameters
         for key, value in node.items():
             if value is None:
                 continue
@@ -44,19 +44,19 @@ class Reader(ABC):
                 if read := sections[key]:
                     read(self, node, key, at)
             elif key in table:
-                parameter = table[key]
-                if type(value) is not parameter.kind or type(value) is list:
-                    value = checked(value, parameter.kind, (at, key))
-                if parameter.name in parameters and parameters[parameter.name].value != value:
-                    self.report.note(parameters[parameter.name].at, f"{key} is written in its place")
-                parameters[parameter.name] = Given(value, (at, key))
+                name, kind = table[key]
+                if type(value) is not kind or kind is list:
+                    value = checked(value, kind, (at, key))
+                if name in parameters and parameters[name].value != value:
+                    self.report.note(parameters[name].at, f"{key} is written in its place")
+                parameters[name] = Given(value, (at, key))
             elif key not in SERVER_STATE[self.protocol]:
                 self.report.unknown_key(key, at)
             elif value:
                 self.report.block("unsupported_field", (at, key), "this refers to what its provider alone holds")
 
     def read_model(self, node: Json, key: str, at: Place) -> None:
-        self.request.model = need(node, key, str, at)
+        self.request.model = model if type(model := node[key]) is str else need(node, key, str, at)
 
     def read_modalities(self, node: Json, key: str, at: Place) -> None:
         for name in checked(node[key], list, (at, key)):
@@ -64,7 +64,8 @@ class Reader(ABC):
                 self.report.block("unsupported_field", (at, key), f"{self.report.target} cannot be asked for media")
 
     def messages(self, body: Json, key: str) -> list[Any]:
-        messages = need(body, key, list, ROOT)
+        if not isinstance(messages := body.get(key), list):
+            raise wrong_shape(messages, list, (ROOT, key))
         if len(messages) > self.limits.messages:
             raise exceeded("messages", self.limits, (ROOT, key))
         return messages
@@ -89,22 +90,11 @@ class Reader(ABC):
     def answer(self, at: Place) -> list[Any]:
         """The parts of the model's turn in progress, which may span several messages or items."""
         turns = self.request.turns
-        if not turns or turns[-1].role != "assistant":
-            turns.append(Turn("assistant", [], at))
-        return turns[-1].parts
-
-    def add_call(self, call: ToolCall, answer: list[Any]) -> None:
-        """Where a call has no slot for Gemini's signature, that stands in a part of its own just before the call."""
-        if (
-            answer
-            and type(last := answer[-1]) is Reasoning
-            and last.signature
-            and last.signature.issuer == "gemini-call"
-        ):
-            call.signature, last.signature = last.signature, None
-            if not last.text:
-                answer.pop()
-        answer.append(call)
+        if turns and turns[-1].role == "assistant":
+            return turns[-1].parts
+        parts: list[Any] = []
+        turns.append(Turn("assistant", parts, at))
+        return parts
 
     def unknown_content(self, kind: str, at: Place) -> None:
         self.report.block("unsupported_content", at, f"{quoted(kind)} content has no place in {self.report.target}")

@@ -1,7 +1,6 @@
 """What one conversion could not keep, judged by its policy."""
 
-from typing import get_args
-
+from msgspec import Struct
 from msgspec.structs import replace
 
 from wireshift.schemas.options import Policy
@@ -19,30 +18,27 @@ LISTED_REPEATS = 8
 """A long conversation repeats a loss on every turn. Past this many, the repeats are counted."""
 
 
-class Report:
-    __slots__ = ("_listed", "_policy", "_repeats", "blocked", "target")
+class Report(Struct, gc=False):
+    policy: Policy
+    target: str
+    blocked: bool = False
+    _listed: list[Problem] = []
+    _repeats: dict[str, int] = {}
 
-    def __init__(self, policy: Policy, target: str) -> None:
-        if policy not in NOTED:
-            raise ValueError(f"unknown policy {policy!r}: use one of {', '.join(get_args(Policy))}")
-        self.target = target
-        self.blocked = False
-        self._policy = policy
-        self._listed: list[Problem] = []
-        self._repeats: dict[str, int] = {}
-
-    def note(self, at: Place, message: str) -> None:
+    def note(self, at: Place, message: str, code: Code = _NOTE_CODE) -> None:
         """Side information is lost."""
-        if NOTED[self._policy] == "fatal":
+        if NOTED[self.policy] == "fatal":
             raise refusal(NOTE_CODE["fatal"], at, message)
-        self._add(_NOTE_CODE, at, message)
+        count = self._repeats[message] = self._repeats.get(message, 0) + 1
+        if count <= LISTED_REPEATS:
+            self._listed.append(Problem("loss", code, message, path(at) or None, self.target))
 
     def block(self, code: Code, at: Place, message: str) -> None:
         """Meaning is lost. This returns under `lenient` alone, and the caller then goes on as best it can."""
-        if BLOCKED[self._policy] == "fatal":
+        if BLOCKED[self.policy] == "fatal":
             raise refusal(code, at, message)
         self.blocked = True
-        self._add(code, at, message)
+        self.note(at, message, code)
 
     def rest(self, node: Json, known: Keys, at: Place) -> None:
         """Notes each key of `node` that its reader does not know."""
@@ -61,8 +57,3 @@ class Report:
                 if (more := self._repeats[message] - LISTED_REPEATS) > 0:
                     listed[index] = replace(listed[index], message=f"{message} (and at {more} later places)")
         return listed
-
-    def _add(self, code: Code, at: Place, message: str) -> None:
-        count = self._repeats[message] = self._repeats.get(message, 0) + 1
-        if count <= LISTED_REPEATS:
-            self._listed.append(Problem("loss", code, message, path(at) or None, self.target))

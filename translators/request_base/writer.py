@@ -68,20 +68,31 @@ class Writer(ABC):
         return given and given.value
 
     def write_parameters(self, body: Json) -> None:
-        table = WRITE.get(self.target, {})
+        table = WRITE[self.target]
         for name, given in self.request.parameters.items():
-            parameter, place = BY_NAME[name], table.get(name)
-            if place and (not parameter.values or given.value in parameter.values):
-                value = self._bounded(parameter, given) if self.target in parameter.bounds else given.value
-                (body.setdefault(place[0], {}) if place[0] else body)[place[1]] = value
-            elif given.value == parameter.neutral:
+            if name not in table:
+                self.lose_parameter(name, given)
                 continue
-            elif parameter.essential:
-                self.block("lossy_conversion_blocked", given.at, quoted(given.at[-1]))
-            else:
-                self.note(given.at, f"this {quoted(given.at[-1])}" if place else quoted(given.at[-1]))
+            section, key, restricted = table[name]
+            value = self._fitted(restricted, given) if restricted else given.value
+            if value is not None:
+                (body.setdefault(section, {}) if section else body)[key] = value
 
-    def _bounded(self, parameter: Parameter, given: Given) -> Any:
+    def lose_parameter(self, name: str, given: Given) -> None:
+        parameter = BY_NAME[name]
+        if given.value == parameter.neutral:
+            return
+        if parameter.essential:
+            self.block("lossy_conversion_blocked", given.at, repr(given.at[-1]))
+        else:
+            self.note(given.at, repr(given.at[-1]))
+
+    def _fitted(self, parameter: Parameter, given: Given) -> Any:
+        if parameter.values:
+            if given.value in parameter.values:
+                return given.value
+            self.note(given.at, f"this {given.at[-1]!r}")
+            return None
         least, most = parameter.bounds[self.target]
         value = given.value
         if parameter.kind is list:
@@ -111,7 +122,7 @@ class Writer(ABC):
         others: list[Turn] = []
         first_role = None
         for turn in self.request.turns:
-            if turn.role not in ("system", "developer"):
+            if turn.role not in {"system", "developer"}:
                 others.append(turn)
                 continue
             first_role = first_role or turn.role
@@ -166,13 +177,6 @@ class Writer(ABC):
         return arguments
 
     # Tools
-
-    def has_tool_options(self) -> bool:
-        request = self.request
-        return (
-            bool(request.tools or request.builtin_tools or request.choice)
-            or "parallel_tool_calls" in request.parameters
-        )
 
     def check_tool_names(self) -> None:
         for tool in self.request.tools:

@@ -1,12 +1,10 @@
 """One request, from any protocol to any target."""
 
-
-
 from wireshift.schemas.options import Policy
 from wireshift.schemas.problems import ConversionError
 from wireshift.schemas.protocols import GEMINI, Json, WireProtocol
 from wireshift.schemas.request_options import RequestOptions
-from wireshift.schemas.requests import RequestTarget
+from wireshift.schemas.requests import ROOT, RequestTarget
 from wireshift.schemas.result import Result
 from wireshift.translators.anthropic_messages.request_reader import AnthropicReader
 from wireshift.translators.anthropic_messages.request_writer import AnthropicWriter
@@ -14,12 +12,13 @@ from wireshift.translators.gemini.request_keys import respell_error, respell_los
 from wireshift.translators.gemini.request_reader import GeminiReader
 from wireshift.translators.gemini.request_writer import GeminiWriter
 from wireshift.translators.local_chat.writer import LocalWriter
+from wireshift.translators.losses import NOTED
 from wireshift.translators.openai_chat.request_reader import ChatReader
 from wireshift.translators.openai_chat.request_writer import ChatWriter
 from wireshift.translators.openai_responses.request_reader import ResponsesReader
 from wireshift.translators.openai_responses.request_writer import ResponsesWriter
 from wireshift.translators.request_base.envelope import check_envelope, check_whole
-from wireshift.translators.request_base.fields import as_body, named
+from wireshift.translators.request_base.fields import unknown_choice, wrong_shape
 from wireshift.translators.request_base.history import History
 from wireshift.translators.request_base.models import resolve_model
 from wireshift.translators.request_base.reader import Reader
@@ -49,13 +48,16 @@ def translate_request(
 
     The body is not changed, but the result shares its schemas and call arguments.
     """
-    reader, writer = named(READERS, source, "source"), named(WRITERS, target, "target")
-    report = Report(policy, target)
+    if source not in READERS or target not in WRITERS or policy not in NOTED:
+        raise unknown_choice(("source", source, READERS), ("target", target, WRITERS), ("policy", policy, NOTED))
+    if not isinstance(body, dict):
+        raise wrong_shape(body, dict, ROOT)
+    writer, report = WRITERS[target], Report(policy, target)
     try:
         if source == target:
-            _check_unchanged(as_body(body), reader, policy, options)
+            _check_unchanged(body, READERS[source], policy, options)
             return Result(body, [])
-        request = reader(report, options.limits).read(as_body(body))
+        request = READERS[source](report, options.limits).read(body)
         has_calls = check_envelope(request, options.limits)
         if request.tools or request.choice:
             check_tools(request, report)
@@ -67,7 +69,7 @@ def translate_request(
         if source == GEMINI:
             respell_error(error, body)
         raise
-    if source == GEMINI:
+    if result.losses and source == GEMINI:
         respell_losses(result.losses, body)
     return result
 
