@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from wireshift.schemas.embeddings import EMBEDDING_PROVIDERS, EmbeddingProvider
 from wireshift.schemas.options import Limits
 from wireshift.schemas.protocols import CHAT, GEMINI, PROTOCOLS, RESPONSES, Kind, WireProtocol
+from wireshift.schemas.requests import LOCAL_CHAT
 
 EMBEDDING_PROVIDER: dict[str, EmbeddingProvider] = {
     CHAT: "openai",
@@ -31,5 +32,14 @@ class ReadOptions:
 
     @property
     def protocol(self) -> WireProtocol | None:
-        """`source`, unless that is an embedding provider."""
+        """`source`, unless that is an embedding provider or a local engine."""
         return self.source if self.source in PROTOCOLS else None
+
+    @property
+    def local(self) -> bool:
+        """The responses are a local engine's replies, which are too plain to be recognised."""
+        return self.source == LOCAL_CHAT
+
+    @property
+    def stream_source(self) -> str | None:
+        return self.source if self.local else self.protocol

@@ -25,14 +25,16 @@ def summarise(decoder: Decoder, outputs: Sequence[Output], problems: list[Proble
     key = decoder.key
     summary: dict[str, Any] = {
         "key": key.decode(errors="backslashreplace") if isinstance(key, bytes) else key,
-        "response_id": _short(decoder.response_id),
-        "model": _short(decoder.model),
+        "response_id": short_name(decoder.response_id),
+        "model": short_name(decoder.model),
         "outcome": decoder.outcome,
-        "raw_finish_reason": _short(decoder.raw_finish),
+        "raw_finish_reason": short_name(decoder.raw_finish),
         "finish_inferred": decoder.finish_inferred,
         "error_code": decoder.failure.code if decoder.failure else None,
-        "tool_names": [_short(name) for name in decoder.calls.names[:MAX_TOOL_NAMES]] if decoder.calls else [],
+        "tool_names": [short_name(name) for name in decoder.calls.names[:MAX_TOOL_NAMES]] if decoder.calls else [],
         "targets": targets,
+        "usage": {},  # pydantic builds these two faster than it copies their defaults
+        "timings": {},
     }
     if usage := decoder.usage():
         summary["usage"] = {
@@ -45,5 +47,6 @@ def summarise(decoder: Decoder, outputs: Sequence[Output], problems: list[Proble
     return Summary.model_validate(summary | fields)
 
 
-def _short(name: str | None) -> str | None:
+def short_name(name: str | None) -> str | None:
+    """A name from the input, as a record may hold it."""
     return name and well_formed(name[:MAX_NAME_LENGTH])

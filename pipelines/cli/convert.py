@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -56,7 +57,7 @@ SOME_FAILED = 3
 @click.option("--model", metavar="NAME", help="The model to write in requests. Gemini's name none of their own.")
 @click.option("--processes", type=click.IntRange(min=1), help="How many to use; by default one a core.")
 @policy_option
-@log_options
+@partial(log_options, other_sources=(LOCAL_CHAT,))
 @config_option
 def convert(
     paths: tuple[Path, ...],

@@ -37,9 +37,6 @@ def _labels(ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
 
 
 _OPTIONS = [
-    click.option(
-        "--from", "source", type=DialectName(), help="The protocol of the input. By default it is recognised."
-    ),
     click.option("--kind", type=click.Choice(get_args(Kind)[1:], case_sensitive=False), help="What the bodies are."),
     click.option("--body-at", metavar="PATH", help="Where a JSON entry holds its response, as in http.response.body."),
     click.option("--request-at", metavar="PATH", help="Where it holds its request."),
@@ -52,8 +49,10 @@ _OPTIONS = [
 ]
 
 
-def log_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
+def log_options(command: Command, other_sources: tuple[str, ...] = ()) -> Command:
+    help = "The protocol of the input. By default it is recognised."
+    source = click.option("--from", "source", type=DialectName(*other_sources), help=help)
+    for option in reversed([source, *_OPTIONS]):
         command = option(command)
     return command
 

@@ -8,13 +8,14 @@ from types import ModuleType
 from typing import Any, cast
 
 from wireshift.pipelines.logs.credentials import redact, redact_tool_servers
-from wireshift.pipelines.logs.events import DONE, event_protocol, is_error, stream_of
+from wireshift.pipelines.logs.events import DONE, event_protocol, is_error, is_reply, stream_of
 from wireshift.pipelines.logs.exchange import Body, Stream, Unreadable
 from wireshift.pipelines.logs.layouts.sniff import stream_protocol
 from wireshift.pipelines.logs.values import parse
 from wireshift.schemas.events import Failure
 from wireshift.schemas.logs import EMBEDDING_PROVIDER, ReadOptions
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, Json, WireProtocol
+from wireshift.schemas.requests import LOCAL_CHAT
 from wireshift.translators.recognise import recognise_response
 from wireshift.translators.registry import PROTOCOL_PARTS
 
@@ -34,9 +35,13 @@ def response_in(value: Any, options: ReadOptions, hint: WireProtocol | None = No
     if isinstance(value, str):
         if _starts_sse(value):
             sse = value.encode(errors="replace")
-            protocol = options.protocol or stream_protocol(sse) or hint
+            protocol = options.stream_source or stream_protocol(sse) or hint
             return Stream(protocol, [sse]) if protocol else None
         value = _json_in(value)
+    if options.local and is_reply(value):
+        return Body(LOCAL_CHAT, value, "response")
+    if options.local and isinstance(value, list) and any(map(is_reply, value)):
+        return _checked_stream(value, LOCAL_CHAT)
     if isinstance(value, list):
         return _stream_of(value, options.protocol, hint)
     if not isinstance(value, dict):
@@ -58,6 +63,10 @@ def request_in(value: Any, options: ReadOptions, hint: str | None = None) -> Bod
     body = _json_in(value) if isinstance(value, str) else value
     if not isinstance(body, dict):
         return None
+    match body:
+        case {"messages": [{"role": _}, *_]} if hint and hint in (CHAT, ANTHROPIC):  # spares a walk over all messages
+            redact_tool_servers(body)
+            return Body(options.protocol or hint, body, "request")
     provider = None if hint or options.kind == "request" else translators.recognise_embedding_request(body)
     if options.kind == "embedding-request" or provider:
         source = EMBEDDING_PROVIDER.get(options.source or "") or provider
@@ -66,8 +75,7 @@ def request_in(value: Any, options: ReadOptions, hint: str | None = None) -> Bod
     if not (protocol := translators.recognise_request(body) or (options.kind == "request" and source)):
         return None
     redact_tool_servers(body)
-    alike = hint in (CHAT, ANTHROPIC) and protocol in (CHAT, ANTHROPIC)
-    return Body(source or (hint if hint and alike else protocol), body, "request")
+    return Body(source or protocol, body, "request")
 
 
 def failure(protocol: str, message: str, code: str | None = None, status: int | None = None) -> Body:
@@ -138,8 +146,12 @@ def _stream_of(events: list[Any], source: WireProtocol | None, hint: WireProtoco
     shown = next(filter(None, map(event_protocol, events)), None)
     if not shown and not any(map(is_error, events)):
         return None
+    return _checked_stream(events, source or shown or hint or GEMINI)  # Gemini's failed stream is [{"error": ...}]
+
+
+def _checked_stream(events: list[Any], protocol: str) -> Stream:
     if done := events[-1] == DONE:
         events = events[:-1]
     if set(map(type, events)) != {dict}:
         raise Unreadable("a list of events holds something that is no event")
-    return stream_of(events, source or shown or hint or GEMINI, done)  # Gemini's failed stream is [{"error": ...}]
+    return stream_of(events, protocol, done)

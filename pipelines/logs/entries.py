@@ -21,7 +21,7 @@ _reports_error = re.compile(rb'"error": ?\{|"type": ?"error"').search
 
 def read_entries(values: Iterable[tuple[Place, Any]], options: ReadOptions) -> Iterator[Entry]:
     """Each value is told apart on its own, so one file may mix formats and providers."""
-    gatherer = Gatherer()
+    gatherer = Gatherer(replies=options.local and not options.body_at)
     for place, value in values:
         try:
             if isinstance(value, Fault):

@@ -9,6 +9,7 @@ from wireshift.pipelines.logs.credentials import redact
 from wireshift.pipelines.logs.exchange import Body, Exchange, Place, Stream
 from wireshift.pipelines.logs.values import dump_each
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES, Json, WireProtocol
+from wireshift.schemas.requests import LOCAL_CHAT
 
 DONE: Final = "[DONE]"
 MOST_OPEN = 1000
@@ -18,6 +19,8 @@ MOST_HELD_BYTES = 64 * 1024 * 1024
 _ANTHROPIC_TYPES = ("message_start", "message_delta", "message_stop", "content_block_")
 _OPENING_TYPES = ("message_start", "response.created")
 _CLOSING_TYPES = ("message_stop", "response.completed", "response.incomplete", "response.failed", "error")
+_REPLY_CONTENT = {"text", "reasoning", "tool_calls", "finish_reason"}
+_REPLY_FRAME = {"id", "model", "usage", "speculation"}
 
 
 def event_protocol(value: Any) -> WireProtocol | None:
@@ -36,6 +39,13 @@ def event_protocol(value: Any) -> WireProtocol | None:
     return GEMINI if "candidates" in value or "promptFeedback" in value or "usageMetadata" in value else None
 
 
+def is_reply(value: Any) -> bool:
+    """Whether it can be a local engine's reply or a delta of one, rather than a request or a log entry around one."""
+    if not isinstance(value, dict) or not value or value.keys() & {"request", "response", "messages", "input"}:
+        return False
+    return bool(value.keys() & _REPLY_CONTENT) or value.keys() <= _REPLY_FRAME
+
+
 def may_go_on(value: Any) -> bool:
     """Whether more events of the same stream can follow `value`."""
     protocol = event_protocol(value)
@@ -51,7 +61,7 @@ def is_error(value: Any) -> bool:
     return isinstance(value.get("error"), dict) and value.keys() <= {"error", "request_id", "user_id"}
 
 
-def stream_of(events: list[Json], protocol: WireProtocol, done: bool = False) -> Stream:
+def stream_of(events: list[Json], protocol: str, done: bool = False) -> Stream:
     finished = protocol == CHAT and any(map(_finishes, reversed(events)))
     return _stream(_frames(events, protocol), protocol, done or finished)
 
@@ -59,7 +69,7 @@ def stream_of(events: list[Json], protocol: WireProtocol, done: bool = False) ->
 class _Recording:
     """The events of one stream, so far."""
 
-    def __init__(self, protocol: WireProtocol, place: Place) -> None:
+    def __init__(self, protocol: str, place: Place) -> None:
         self.protocol = protocol
         self.place = place
         self.frames: list[bytes] = []
@@ -77,8 +87,10 @@ class _Recording:
 class Gatherer:
     """Sorts a file's events into streams. Those of Chat and Gemini name their response, and may interleave."""
 
-    def __init__(self) -> None:
-        self._open: dict[tuple[WireProtocol, str], _Recording] = {}  # the latest to be added to comes last
+    def __init__(self, replies: bool = False) -> None:
+        """With `replies`, it takes a local engine's deltas too."""
+        self._replies = replies
+        self._open: dict[tuple[str, str], _Recording] = {}  # the latest to be added to comes last
         self._ready: list[Exchange] = []
         self._held = 0
 
@@ -86,6 +98,10 @@ class Gatherer:
         """Whether `value` was an event."""
         if protocol := event_protocol(value):
             self._add(self._key_for(value, protocol, place), value, place)
+        elif self._replies and is_reply(value):
+            self._add(key := self._key_for_reply(value), value, place)
+            if self._open[key].finished:
+                self._close(key)
         elif (latest := next(reversed(self._open), None)) is None:
             return False
         elif value == DONE:
@@ -110,7 +126,7 @@ class Gatherer:
         ready, self._ready = self._ready, []
         return iter(ready)
 
-    def _key_for(self, event: Json, protocol: WireProtocol, place: Place) -> tuple[WireProtocol, str]:
+    def _key_for(self, event: Json, protocol: str, place: Place) -> tuple[str, str]:
         id = event.get("id" if protocol == CHAT else "responseId") if protocol in (CHAT, GEMINI) else None
         key = (protocol, id if isinstance(id, str) else "")
         latest = next(reversed(self._open), None)
@@ -125,26 +141,37 @@ class Gatherer:
                 return latest
         return key
 
-    def _add(self, key: tuple[WireProtocol, str], event: Json, place: Place) -> None:
+    def _key_for_reply(self, delta: Json) -> tuple[str, str]:
+        """A delta with no id goes on with the latest reply."""
+        key, latest = (LOCAL_CHAT, str(delta.get("id") or "")), next(reversed(self._open), None)
+        if latest and latest[0] == LOCAL_CHAT and key not in self._open:
+            if not key[1]:
+                return latest
+            if not latest[1]:
+                self._open[key] = self._open.pop(latest)
+        return key
+
+    def _add(self, key: tuple[str, str], event: Json, place: Place) -> None:
         recording = self._open[key] = self._open.pop(key) if key in self._open else _Recording(key[0], place)
         self._held -= recording.size
         recording.add(event)
         self._held += recording.size
 
-    def _close(self, key: tuple[WireProtocol, str], done: bool = False) -> None:
+    def _close(self, key: tuple[str, str], done: bool = False) -> None:
         recording = self._open.pop(key)
         self._held -= recording.size
-        first, place = recording.first, recording.place
-        whole = recording.protocol == GEMINI and recording.finished and len(recording.frames) == 1 and not place.item
-        stream = _stream(recording.frames, recording.protocol, done or recording.finished)
+        protocol, first, place = recording.protocol, recording.first, recording.place
+        single = recording.finished and len(recording.frames) == 1
+        whole = single and (protocol == LOCAL_CHAT or (protocol == GEMINI and not place.item))
+        stream = _stream(recording.frames, protocol, done or recording.finished)
         self._ready.append(
-            Exchange(response=Body(GEMINI, first, "response") if whole and first else stream, place=place)
+            Exchange(response=Body(protocol, first, "response") if whole and first else stream, place=place)
         )
 
 
-def _frames(events: list[Json], protocol: WireProtocol) -> list[bytes]:
+def _frames(events: list[Json], protocol: str) -> list[bytes]:
     data = dump_each([redact(event) if event.get("error") else event for event in events])
-    if protocol in (CHAT, GEMINI):
+    if protocol not in (ANTHROPIC, RESPONSES):
         return [b"data: %b\n\n" % text for text in data]
     return [_framing(str(event.get("type"))) % text for event, text in zip(events, data, strict=True)]
 
@@ -154,7 +181,7 @@ def _framing(type: str) -> bytes:
     return b"event: %b\ndata: %%b\n\n" % type.encode() if re.fullmatch(r"[\w.-]+", type) else b"data: %b\n\n"
 
 
-def _stream(frames: list[bytes], protocol: WireProtocol, finished: bool) -> Stream:
+def _stream(frames: list[bytes], protocol: str, finished: bool) -> Stream:
     """SDKs swallow `[DONE]`, so their logs lack it. It is restored only after a finish: a cut must stay one."""
     return Stream(protocol, [b"".join([*frames, b"data: [DONE]\n\n"] if finished and protocol == CHAT else frames)])
 
@@ -167,7 +194,7 @@ def _is_keep_alive(value: Any) -> bool:
     return isinstance(value, dict) and value.get("type") in ("ping", "keepalive")
 
 
-def _opens(event: Json, protocol: WireProtocol, place: Place) -> bool:
+def _opens(event: Json, protocol: str, place: Place) -> bool:
     """Whether an event can be the first of a response, where ids do not tell."""
     if protocol == GEMINI:
         return not place.item and "candidates" in event  # an array is one stream, which may repeat its finish
@@ -181,6 +208,7 @@ def _finishes(event: Json) -> bool:
         _first(event.get("choices")).get("finish_reason")
         or _first(event.get("candidates")).get("finishReason")
         or event.get("type") in _CLOSING_TYPES
+        or event.get("finish_reason")
         or event.get("error")
         or (isinstance(feedback, dict) and feedback.get("blockReason"))
     )

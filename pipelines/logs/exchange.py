@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from wireshift.schemas.events import Outcome
 from wireshift.schemas.problems import Code
-from wireshift.schemas.protocols import Json, Kind, WireProtocol
+from wireshift.schemas.protocols import Json, Kind
 
 
 class Place(Struct, frozen=True, gc=False):
@@ -23,7 +23,8 @@ NOWHERE = Place("")
 
 
 class Stream(Struct):
-    protocol: WireProtocol
+    protocol: str
+    """A wire protocol, or `local-chat`."""
     chunks: Iterable[bytes]
     """SSE, cut anywhere. It may come straight from the file: read it once, before the next entry."""
     kind: Kind = "stream"
@@ -31,7 +32,7 @@ class Stream(Struct):
 
 class Body(Struct):
     protocol: str
-    """A wire protocol or, for an embedding request, a provider."""
+    """As for a stream or, for an embedding request, a provider."""
     json: Json
     kind: Kind
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wireshift.pipelines.errors import UserError
+from wireshift.translators.output import well_formed
 
 STDIN = "-"
 STATE_FOLDER = ".wireshift"
@@ -31,7 +32,7 @@ class Input(Struct, frozen=True):
 
     @property
     def label(self) -> str:
-        return "stdin" if self.path == STDIN else printable(self.path)
+        return "stdin" if self.path == STDIN else well_formed(self.path)
 
 
 def find_inputs(paths: Sequence[Path]) -> list[Input]:
@@ -77,17 +78,12 @@ class Names:
         return [replace(input, name=self.claim(input.name)) for input in inputs]
 
 
-def printable(text: str) -> str:
-    """File names and JSON strings can hold lone surrogates, which UTF-8 cannot."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
-
-
 def _walk(path: str, real_path: str, name: str, is_folder: bool, seen: set[str]) -> Iterator[Input]:
     if real_path in seen:
         return
     seen.add(real_path)
     if not is_folder:
-        yield Input(path, real_path, *_split_extension(printable(name)))
+        yield Input(path, real_path, *_split_extension(well_formed(name)))
         return
     try:
         children = sorted(os.scandir(path), key=lambda child: child.name)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from wireshift.pipelines.logs.credentials import REDACTED, names_credential, redact, redact_text
-from wireshift.pipelines.logs.inputs import printable
 from wireshift.schemas.logs import ReadOptions
 from wireshift.schemas.protocols import Json
 from wireshift.translators.json_text import dump_json
+from wireshift.translators.output import well_formed
 
 LONGEST_LABEL = 256
 
@@ -14,7 +14,7 @@ LONGEST_LABEL = 256
 def labels_of(values: Json) -> dict[str, str]:
     """Leaves out what is null or empty."""
     return {
-        printable(name): REDACTED if names_credential(name) else as_text(value)
+        well_formed(name): REDACTED if names_credential(name) else as_text(value)
         for name, value in values.items()
         if value not in (None, "", [], {})
     }
@@ -26,4 +26,4 @@ def header_labels(headers: Iterable[tuple[str, str]], options: ReadOptions) -> d
 
 def as_text(value: object) -> str:
     text = value if isinstance(value, str) else dump_json(redact(value, value)).decode()
-    return redact_text(printable(text))[:LONGEST_LABEL]
+    return redact_text(well_formed(text))[:LONGEST_LABEL]

@@ -7,12 +7,13 @@ from typing import Any
 
 from wireshift.pipelines.logs.exchange import Body, Entry, Exchange, Fault, Place, Skipped, Stream, Unreadable
 from wireshift.pipelines.logs.files import File
-from wireshift.pipelines.logs.inputs import Input, Names, find_inputs, printable
+from wireshift.pipelines.logs.inputs import Input, Names, find_inputs
 from wireshift.pipelines.logs.layouts.document import read_documents
 from wireshift.pipelines.logs.layouts.lines import Run, cut_runs, read_lines
 from wireshift.pipelines.logs.layouts.sniff import Layout, sniff, stream_protocol
 from wireshift.pipelines.logs.times import EARLIEST, LATEST
 from wireshift.schemas.logs import ReadOptions
+from wireshift.translators.output import well_formed
 
 LONGEST_OPENING = 4 * 1024 * 1024
 """A stream must show its protocol within this many bytes."""
@@ -74,7 +75,7 @@ class Log:
 
     def _stream(self, blocks: Iterator[bytes]) -> Entry:
         blocks = self._until_damage(blocks)
-        head, protocol = b"", self._options.protocol
+        head, protocol = b"", self._options.stream_source
         while not protocol and len(head) < LONGEST_OPENING and (block := next(blocks, None)) is not None:
             head += block
             protocol = stream_protocol(head)
@@ -99,7 +100,7 @@ class Log:
             place = entry.place
             entry.alone = entry.alone and first
             if entry.key:
-                entry.key = printable(entry.key)
+                entry.key = well_formed(entry.key)
             else:
                 entry.key = self.input.name if entry.alone else str(Place(self.input.name, place.line, place.item))
             if entry.time is None and isinstance(entry.response, Body):

@@ -236,3 +236,12 @@ def test_no_damage_to_an_entry_raises_or_harms_its_neighbours(read):
     pairs = ((damaged(random.choice(entries[: random.choice([6, None])])), sound) for _ in range(1500))
     log = read(lines(chain.from_iterable(pairs)), "--to", "gemini")
     assert [summary["outcome"] for summary in log.summaries if summary["key"] == "sound"] == ["stop"] * 1500
+
+
+def test_names_that_hold_half_a_surrogate_pair_reach_the_records(read):
+    request = CHAT_REQUEST | {"odd\ud83d": 1}
+    cut = {"model": "m\ud83d", "request": request, "response": {"error": {"message": "no \ud83d"}}}
+    log = read(lines([cut, CHAT_REQUEST | {"messages": [{"role": "r\ud83d", "content": "Hi"}]}]), "--to", "gemini")
+    assert [summary["model"] for summary in log.summaries] == ["m?"]
+    assert b'"field":"odd?"' in log.everything
+    assert log.errors[-1]["location"]["line"] == 2

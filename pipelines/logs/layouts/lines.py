@@ -36,32 +36,43 @@ class Run(Struct):
 
 def cut_runs(blocks: Iterable[bytes], file: str, limit: int) -> Iterator[Run]:
     """A line over `limit` bytes is passed over without being held."""
-    held: list[bytes] = []
-    size, line, cut_at = 0, 1, RUN_BYTES
-    blocks = iter(blocks)
+    whole: list[bytes] = []
+    begun: list[bytes] = []  # the line that has not ended yet
+    whole_bytes = begun_bytes = 0
+    line = 1
+
+    def take(fault: Unreadable | None = None) -> Run:
+        nonlocal line, whole_bytes
+        text, first = b"".join(whole), line
+        whole.clear()
+        whole_bytes = 0
+        line += sum(1 for _ in BytesIO(text))  # quicker than `count` on long lines
+        return Run(text, first, fault.at(Place(file, line)) if fault else None)
+
     try:
         for block in blocks:
-            held.append(block)
-            size += len(block)
-            if size < min(cut_at, limit):
-                continue
-            text = b"".join(held)
-            end = text.rfind(b"\n") + 1
-            if not end and size > limit:
-                line_end = next((rest for rest in blocks if b"\n" in rest), b"")
-                yield Run(b"", line, Fault(f"the line is over {limit:,} bytes", Place(file, line), "limit_exceeded"))
-                text, line = line_end.partition(b"\n")[2], line + 1
-            elif end:
-                run = Run(text[:end], line)
-                yield run
-                text, line = text[end:], line + sum(1 for _ in BytesIO(run.text))  # quicker than `count` on long lines
-            held, size = [text], len(text)
-            cut_at = max(RUN_BYTES, 2 * size)
+            if begun_bytes > limit:
+                _, ended, block = block.partition(b"\n")
+                if not ended:
+                    continue
+                begun_bytes, line = 0, line + 1
+            if end := block.rfind(b"\n") + 1:
+                whole += [*begun, block[:end]]
+                whole_bytes += begun_bytes + end
+                begun, begun_bytes = [], 0
+            begun.append(block[end:])
+            begun_bytes += len(block) - end
+            if begun_bytes > limit:
+                begun = []
+                yield take(Unreadable(f"the line is over {limit:,} bytes", "limit_exceeded"))
+            elif whole_bytes >= RUN_BYTES:
+                yield take()
     except Unreadable as error:
-        text = b"".join(held)
-        yield Run(text[: text.rfind(b"\n") + 1], line, error.at(Place(file, line + text.count(b"\n"))))
+        yield take(error)
     else:
-        yield Run(b"".join(held), line)
+        whole += begun
+        begun.clear()
+        yield take()
 
 
 def read_lines(runs: Iterable[Run], file: str) -> Iterator[tuple[Place, Any]]:
@@ -75,6 +86,7 @@ def read_lines(runs: Iterable[Run], file: str) -> Iterator[tuple[Place, Any]]:
                 value = parse_line(line)
             except Unreadable as error:
                 value = error.at(place)
+            del line  # it may be large, and its value is converted before the next is read
             if isinstance(value, list):
                 yield from ((Place(file, number, item), element) for item, element in enumerate(value, 1))
             else:

@@ -1,16 +1,20 @@
 """A run into a folder: its tasks on all cores, their results taken in order."""
 
+import gc
 import os
+import pickle
+import shutil
 import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from wireshift.pipelines.errors import UserError
-from wireshift.pipelines.logs.layouts.lines import RUN_BYTES
 from wireshift.pipelines.logs.output.folder import Folder
 from wireshift.pipelines.logs.output.job import Job
 from wireshift.pipelines.logs.output.staging import Staged, do_task
@@ -33,7 +37,10 @@ def fill(folder: Folder, job: Job, processes: int | None) -> None:
     with ExitStack() as stack:
         results: Iterable[list[Staged]]
         if large and processes > 1:
-            results = _in_order(stack.enter_context(_pool(processes)), work, tasks, processes * TASKS_AHEAD)
+            # Not in the output folder: a log's own lines hold credentials.
+            spool = Path(stack.enter_context(TemporaryDirectory(prefix="wireshift-")))
+            pool = stack.enter_context(_pool(processes, spool))
+            results = _in_order(pool, spool, work, tasks, processes * TASKS_AHEAD)
         else:
             results = (work(*task) for task in tasks)
         advance = stack.enter_context(_progress(total)) if large and sys.stderr.isatty() else None
@@ -45,19 +52,29 @@ def fill(folder: Folder, job: Job, processes: int | None) -> None:
 
 
 def _in_order(
-    pool: "Executor", work: Work, tasks: Iterable[tuple[int, list[Piece]]], ahead: int
+    pool: "Executor", spool: Path, work: Work, tasks: Iterable[tuple[int, list[Piece]]], ahead: int
 ) -> Iterator[list[Staged]]:
+    """Tasks travel through files in `spool`, since the pool's pipe costs a sixth of a run's time."""
     pending: deque[Future[list[Staged]] | list[Staged]] = deque()
-    sizes: deque[int] = deque()
     for task, pieces in tasks:
         # Only this process can read a pipe, and a pipe has no size.
-        piped = any(piece.runs is None and not piece.stored_bytes for piece in pieces)
-        pending.append(work(task, pieces) if piped else pool.submit(work, task, pieces))
-        sizes.append(max(RUN_BYTES, sum(len(run.text) for piece in pieces for run in piece.runs or ())))
-        while sum(sizes) > ahead * RUN_BYTES and len(pending) > 1:
-            sizes.popleft()
+        if any(piece.runs is None and not piece.stored_bytes for piece in pieces):
+            pending.append(work(task, pieces))
+        else:
+            path = spool / str(task)
+            with path.open("wb") as file:
+                pickle.dump(pieces, file)
+            pending.append(pool.submit(_do_spooled, work, task, path))
+        if len(pending) > ahead:
             yield _result(pending.popleft())
     yield from map(_result, pending)
+
+
+def _do_spooled(work: Work, task: int, path: Path) -> list[Staged]:
+    with path.open("rb") as file:
+        pieces = pickle.load(file)
+    path.unlink()
+    return work(task, pieces)
 
 
 def _result(task: "Future[list[Staged]] | list[Staged]") -> list[Staged]:
@@ -65,11 +82,11 @@ def _result(task: "Future[list[Staged]] | list[Staged]") -> list[Staged]:
 
 
 @contextmanager
-def _pool(processes: int) -> Iterator["Executor"]:
+def _pool(processes: int, spool: Path) -> Iterator["Executor"]:
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from multiprocessing import active_children
 
-    with ProcessPoolExecutor(processes, initializer=_end_with_parent) as pool:
+    with ProcessPoolExecutor(processes, initializer=_start_worker, initargs=(spool,)) as pool:
         try:
             pool.submit(int).result()  # where processes fork, they must do so before the progress bar starts its thread
             yield pool
@@ -81,15 +98,19 @@ def _pool(processes: int) -> Iterator["Executor"]:
             raise
 
 
-def _end_with_parent() -> None:
+def _start_worker(spool: Path) -> None:
+    """It ends when its parent does, however that happens."""
     from multiprocessing import parent_process
     from threading import Thread
 
     def watch() -> None:
         if parent := parent_process():
             parent.join()
+            shutil.rmtree(spool, ignore_errors=True)
             os._exit(1)
 
+    gc.freeze()
+    gc.set_threshold(20_000)  # a task's entries live until it ends, and hold no cycle
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=watch, daemon=True).start()
 

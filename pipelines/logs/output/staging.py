@@ -1,14 +1,13 @@
 """Doing one task. All that it writes lies in a hidden folder, until the input is finished."""
 
-import json
 import os
 import re
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 
 from wireshift.pipelines.logs.exchange import Entry, Exchange, Fault
 from wireshift.pipelines.logs.output.converter import convert_entries
@@ -18,9 +17,9 @@ from wireshift.pipelines.logs.reading import Log
 from wireshift.pipelines.processor.conversion import Conversion, error_record
 from wireshift.schemas.intake import Intake
 from wireshift.schemas.problems import Problem
-
-if TYPE_CHECKING:
-    from pydantic import BaseModel
+from wireshift.schemas.records import Record
+from wireshift.translators.output import well_formed
+from wireshift.translators.summary import short_name
 
 ERRORS = "errors.jsonl"
 SUMMARIES = "summaries.jsonl"
@@ -113,29 +112,26 @@ class _Stage:
     def result(self, exchange: Exchange, conversion: Conversion) -> None:
         if conversion.problems:
             for error in conversion.errors():
+                error.field = error.field and well_formed(error.field)  # a request's may be any key of its body
                 self._write(ERRORS, error)
         if conversion.intake.kind in ("stream", "response") and (summary := conversion.summary()):
             # The log knows some things that the body does not.
             if summary.model is None:
-                summary.model = exchange.model
+                summary.model = short_name(exchange.model)
             if exchange.outcome:
                 summary.outcome = exchange.outcome
             if exchange.raw_finish_reason:
-                summary.raw_finish_reason = exchange.raw_finish_reason
+                summary.raw_finish_reason = short_name(exchange.raw_finish_reason)
             self._write(SUMMARIES, summary)
 
     def fault(self, fault: Fault) -> None:
         intake = Intake(key=None, source="", location={"file": fault.place.file, "line": fault.place.line})
-        error = error_record(Problem("fatal", fault.code, fault.message), intake)
+        error = error_record(Problem("fatal", fault.code, well_formed(fault.message)), intake)
         error.source = None
         self._write(ERRORS, error)
 
-    def _write(self, table: str, record: "BaseModel") -> None:
-        try:
-            line = record.__pydantic_serializer__.to_json(record)
-        except ValueError:  # a name from the log holds half of a surrogate pair
-            line = json.dumps(record.model_dump(), ensure_ascii=False, default=to_builtins).encode(errors="replace")
-        self._tables[table].write(line + b"\n")
+    def _write(self, table: str, record: Record) -> None:
+        self._tables[table].write(record.__pydantic_serializer__.to_json(record) + b"\n")
 
     def _file_name(self, exchange: Exchange) -> str:
         """The place makes it unique. Of the key, which is other people's text, only harmless characters get in."""

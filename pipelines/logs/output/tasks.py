@@ -42,10 +42,10 @@ def plan_tasks(inputs: Iterable[tuple[Input, int]], options: ReadOptions) -> Ite
 
 def _pieces(whole: Piece, options: ReadOptions) -> Iterator[Piece]:
     log = Log(whole.input, options)
-    runs = log.runs() if whole.stored_bytes > TASK_BYTES else None
+    runs = log.runs() if whole.stored_bytes > TASK_BYTES and not options.local else None
     start = list(islice(runs or (), 2))
     if not runs or len(start) < 2 or any(map(is_amid_stream, (start[0].first_line, start[0].last_line))):
-        yield whole  # a log of single events must be read in order
+        yield whole  # a log of single events, or of an engine's deltas, must be read in order
         return
     held: list[Run] = []
     position = 0
