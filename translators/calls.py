@@ -7,6 +7,7 @@ import msgspec
 from wireshift.schemas.events import Call, Signature, Sink
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.wire.common import Shape
+from wireshift.translators.depth import nests_deeper
 from wireshift.translators.ids import digest
 from wireshift.translators.runs import Run, RunShape
 
@@ -27,6 +28,7 @@ class Draft(msgspec.Struct, gc=False, eq=False):
 class Calls(msgspec.Struct, gc=False):
     _sink: Sink
     _response_id: str
+    _max_depth: int
     _drafts: list[Draft] = []
     _ids: set[str] = set()
     names: list[str] = []
@@ -42,7 +44,7 @@ class Calls(msgspec.Struct, gc=False):
     def add_whole(self, id: str | None, name: str, arguments: str | Json | None, signature: Signature | None) -> None:
         call = self._start(id, name, signature)
         if isinstance(arguments, str) and arguments and not arguments.isspace():
-            text, call.valid = arguments, _is_object(arguments)
+            text, call.valid = arguments, self._is_object(arguments)
         else:
             text = arguments_text(arguments) if isinstance(arguments, dict) else "{}"
         self._sink.call_arguments(call, text)
@@ -77,7 +79,7 @@ class Calls(msgspec.Struct, gc=False):
         if draft.call and not draft.ended and len(draft.fragments) > 2 * draft.fragments_when_tried:
             draft.fragments_when_tried = len(draft.fragments)
             arguments = "".join(draft.fragments)
-            if arguments.rstrip().endswith("}") and _is_object(arguments):
+            if arguments.rstrip().endswith("}") and self._is_object(arguments):
                 self._end(draft, draft.call, arguments, valid=True)
 
     def end(self, draft: Draft) -> None:
@@ -92,12 +94,22 @@ class Calls(msgspec.Struct, gc=False):
         if not arguments or arguments.isspace():
             self.extend(draft, "{}")
             arguments += "{}"
-        self._end(draft, draft.call, arguments, _is_object(arguments))
+        self._end(draft, draft.call, arguments, self._is_object(arguments))
 
     def end_all(self) -> None:
         for draft in self._drafts:
             if not draft.ended:
                 self.end(draft)
+
+    def _is_object(self, arguments: str) -> bool:
+        """`null` counts too: some providers write it for no arguments."""
+        try:
+            if len(arguments) > self._max_depth and nests_deeper(arguments.encode(), self._max_depth):
+                return False
+            _parse_object(arguments)
+        except ValueError:
+            return False
+        return True
 
     def _start(self, id: str | None, name: str, signature: Signature | None) -> Call:
         index = len(self.names)
@@ -114,15 +126,6 @@ class Calls(msgspec.Struct, gc=False):
         draft.ended = True
         call.arguments, call.valid = arguments, valid
         self._sink.call_end(call)
-
-
-def _is_object(arguments: str) -> bool:
-    """`null` counts too: some providers write it for no arguments."""
-    try:
-        _parse_object(arguments)
-    except (ValueError, RecursionError):
-        return False
-    return True
 
 
 def arguments_text(arguments: object) -> str:

@@ -141,6 +141,13 @@ class Decoder(Struct, gc=False, eq=False):
             self.sink.start(self.head)
         return self.head
 
+    def _hear_finish(self, raw: str) -> bool:
+        """The latest reason counts, but a closing stop does not hide that the answer was cut. Whether this one does."""
+        if self.raw_finish and raw != self.raw_finish and read_finish(self.protocol, raw, self._options) == "stop":
+            return False
+        self.raw_finish = raw
+        return True
+
     def _model_name(self) -> str:
         name = self.model or UNKNOWN_MODEL
         return self._options.models.get(name, name)
@@ -154,7 +161,7 @@ class Decoder(Struct, gc=False, eq=False):
     def _calls(self) -> Calls:
         if self.calls is None:
             self.answering = True
-            self.calls = Calls(self.sink, self._start().id)
+            self.calls = Calls(self.sink, self._start().id, self._options.limits.json_depth)
         return self.calls
 
     def _sign(self, signature: Signature) -> None:

@@ -17,6 +17,7 @@ Run = tuple[RunShape, Take, Take]
 """The shape of the run's events; how the decoder keeps a text; and the sink's method that takes it."""
 
 Text = Annotated[str, msgspec.Meta(min_length=1)]
+Empty = Literal["", None] | Annotated[list[None], msgspec.Meta(max_length=0)]
 skip: Take = deque[str](maxlen=0).append
 
 

@@ -69,7 +69,7 @@ class ToolCall(Shape):
     id: str | None = None
     type: str | None = None
     function: Function | None = None
-    custom: Shape | None = None
+    custom: Json | None = None
     extra_content: ExtraContent | None = None
 
 

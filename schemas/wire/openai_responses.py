@@ -57,6 +57,7 @@ class Event(Shape):
     content_index: Index | None = 0
     summary_index: Index | None = 0
     delta: Any = None
+    logprobs: list[Shape] | None = None
     text: str | None = None
     refusal: str | None = None
     arguments: Any = None

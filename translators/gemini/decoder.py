@@ -89,8 +89,8 @@ class GeminiDecoder(Decoder):
                     self._read_part(part)
                 elif text:
                     self._read_text(text)
-        if candidate.finish_reason and candidate.finish_reason not in _NO_REASON:
-            self.raw_finish, self.finish_detail = candidate.finish_reason, candidate.finish_message
+        if (reason := candidate.finish_reason) and reason not in _NO_REASON and self._hear_finish(reason):
+            self.finish_detail = candidate.finish_message
         if candidate.safety_ratings:
             self.sink.note("candidates[0].safetyRatings", "safety ratings")
         if candidate.citation_metadata:

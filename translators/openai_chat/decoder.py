@@ -24,6 +24,8 @@ _REASONING_KEYS = frozenset({*_REASONING_TEXT_KEYS, "reasoning_details", "thinki
 _CONTENT_KEYS = _REASONING_KEYS | {"role", "content", "refusal", "tool_calls", "function_call", "extra_content"}
 _MEDIA_KEYS = ("audio", "images")
 _KNOWN_KEYS = _CONTENT_KEYS | {"annotations", *_MEDIA_KEYS}
+_CALL_KEYS = frozenset(wire.ToolCall.__struct_fields__)
+_FUNCTION_KEYS = frozenset(wire.Function.__struct_fields__)
 _MAX_RUN_KEYS = 12
 _LITELLM_SIGNATURE_MARK = "__thought__"
 
@@ -107,7 +109,7 @@ class ChatDecoder(Decoder):
 
     def _read_choice_ending(self, choice: wire.Choice) -> None:
         if choice.finish_reason:
-            self.raw_finish = choice.finish_reason
+            self._hear_finish(choice.finish_reason)
             if isinstance(choice.stop_reason, str):
                 self.stop_sequence = choice.stop_reason
             if self.calls:
@@ -155,7 +157,9 @@ class ChatDecoder(Decoder):
         if "tool_calls" in rest:
             self._read_calls(delta, name)
         elif "function_call" in rest:
-            self._read_call(wire.ToolCall(function=msgspec.convert(delta["function_call"], wire.Function)), None)
+            function = msgspec.convert(delta["function_call"], wire.Function)
+            if function.name or function.arguments:
+                self._read_call(wire.ToolCall(function=function), None)
         if not _CONTENT_KEYS.issuperset(rest):
             self._read_extras(delta, f"choices[0].{name}")
         return None
@@ -169,6 +173,10 @@ class ChatDecoder(Decoder):
         pieces = msgspec.convert(delta, wire.Lists, strict=False).tool_calls or []
         draft = None
         for position, piece in enumerate(pieces):
+            written = delta["tool_calls"][position]
+            if not (_CALL_KEYS.issuperset(written) and _FUNCTION_KEYS.issuperset(written.get("function") or ())):
+                self._note_unknown_keys(written, _CALL_KEYS, "tool_calls")
+                self._note_unknown_keys(written.get("function") or {}, _FUNCTION_KEYS, "tool_calls.function")
             if name == "delta":
                 draft = self._read_call(piece, piece.index)
             elif (
@@ -192,7 +200,7 @@ class ChatDecoder(Decoder):
             else:
                 self.sink.note(f"{path}.annotations", "citations of files")
         for key, value in delta.items():
-            if key in _MEDIA_KEYS and value:
+            if key in _MEDIA_KEYS and value and (not isinstance(value, dict) or any(value.values())):
                 self.sink.block("unsupported_content", f"{path}.{key}", "generated media")
             elif key not in _KNOWN_KEYS and not is_empty(value):
                 self.sink.note(f"{path}.{key}", f"the key {key!r}")
@@ -238,7 +246,7 @@ class ChatDecoder(Decoder):
 
     def _read_call(self, piece: wire.ToolCall, index: int | None) -> Draft | None:
         """Gives the call if the piece added to its arguments."""
-        if piece.custom or piece.type == "custom":
+        if piece.type == "custom" or (piece.custom and any(piece.custom.values())):
             self.sink.block("unsupported_content", "tool_calls.custom", "a custom tool call")
             return None
         calls = self.calls or self._calls()

@@ -7,7 +7,7 @@ from orjson import dumps
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.schemas.protocols import Json
 from wireshift.translators.encoder import Delta, Slot, StreamEncoder
-from wireshift.translators.openai_chat.reasoning import write_detail
+from wireshift.translators.openai_chat.reasoning import stands_alone, write_detail
 from wireshift.translators.openai_chat.response import annotation, last_choice, tool_call
 from wireshift.translators.openai_chat.usage import write_usage
 from wireshift.translators.provider_errors import openai_error
@@ -54,6 +54,8 @@ class ChatEncoder(StreamEncoder):
         self.out.append(self.next_delta(text))
 
     def signature(self, signature: Signature) -> None:
+        if stands_alone(signature):
+            self._run = None
         self._details += self._run != "reasoning"
         detail = write_detail(self._details - 1, "" if self._run == "reasoning" else None, signature)
         self._write_delta({"reasoning_details": [detail]})

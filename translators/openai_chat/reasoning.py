@@ -13,6 +13,8 @@ _ISSUER_BY_FORMAT: dict[str | None, Issuer] = {
     "openai-responses-v1": "openai",
     "google-gemini-v1": "gemini-text",
 }
+_FORMAT_BY_ISSUER = {issuer: format for format, issuer in _ISSUER_BY_FORMAT.items()}
+_FORMAT_BY_ISSUER["anthropic-redacted"] = _FORMAT_BY_ISSUER["anthropic"]
 
 
 def read_reasoning(message: Json) -> list[str | Signature]:
@@ -44,15 +46,26 @@ def _signature(detail: ReasoningDetail, value: str) -> Signature:
     return unmark(value, issuer, {"chat": f"{detail.format or ''}/{id}", "openai": id}.get(issuer, ""))
 
 
+def stands_alone(signature: Signature) -> bool:
+    """Whether gateways give this signature an entry of its own, rather than put it beside its text."""
+    return signature.issuer in ("anthropic-redacted", "openai", "gemini-text")
+
+
 def write_detail(index: int, text: str | None, signature: Signature | None) -> Json:
-    """An entry of `reasoning_details`. With `text` None, the signature stands alone."""
-    detail: Json = {"type": "reasoning.encrypted" if text is None else "reasoning.text", "index": index}
+    """An entry of `reasoning_details`. With `text` None, the signature seals no text.
+
+    Where gateways have a `format` for the issuer, that is its mark, so that they can take the signature back.
+    """
+    encrypted = text is None and not (signature and signature.issuer == "anthropic")
+    detail: Json = {"type": "reasoning.encrypted" if encrypted else "reasoning.text", "index": index}
     if text:
         detail["text"] = text
     if signature:
-        own = signature.issuer == "chat"
-        detail["data" if text is None else "signature"] = signature.value if own else mark(signature)
-        if own:
-            format, _, id = signature.id.partition("/")
+        format, id = _FORMAT_BY_ISSUER.get(signature.issuer), signature.id
+        if signature.issuer == "chat":
+            format, _, id = id.partition("/")
+        bare = format is not None and (encrypted or not stands_alone(signature))
+        detail["data" if encrypted else "signature"] = signature.value if bare else mark(signature)
+        if bare:
             detail |= {key: value for key, value in (("format", format), ("id", id)) if value}
     return detail

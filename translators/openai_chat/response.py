@@ -4,7 +4,7 @@ from wireshift.schemas.events import Call, Citation, Finish
 from wireshift.schemas.protocols import Json
 from wireshift.translators.answer import ResponseWriter
 from wireshift.translators.citations import write_url_citation
-from wireshift.translators.openai_chat.reasoning import write_detail
+from wireshift.translators.openai_chat.reasoning import stands_alone, write_detail
 from wireshift.translators.openai_chat.usage import write_usage
 from wireshift.translators.provider_errors import openai_error
 from wireshift.translators.signatures import to_gemini
@@ -24,7 +24,11 @@ class ChatWriter(ResponseWriter):
             if part.pieces:
                 texts.setdefault(_KEYS[part.kind], []).extend(part.pieces)
             if part.kind == "reasoning":
-                details.append(write_detail(len(details), part.text or None, part.signature))
+                text = part.text or None
+                if text and part.signature and stands_alone(part.signature):
+                    details.append(write_detail(len(details), text, None))
+                    text = None
+                details.append(write_detail(len(details), text, part.signature))
         for key, pieces in texts.items():
             message[key] = "".join(pieces)
         if details:

@@ -1,15 +1,12 @@
 """The shapes of Chat's runs. Providers pad their deltas with different keys, so a shape is made for each set."""
 
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from msgspec import Meta
+from wireshift.translators.runs import Empty, RunShape, Text, exactly, run_shape, struct
 
-from wireshift.translators.runs import RunShape, Text, exactly, run_shape, struct
-
-_Empty = Literal["", None] | Annotated[list[None], Meta(max_length=0)]
-_NOT_IN_CHOICE = [(key, _Empty, None) for key in ("finish_reason", "logprobs", "content_filter_results", "error")]
-_NOT_IN_CHUNK = [(key, _Empty, None) for key in ("usage", "error", "x_groq", "moderation", "citations")]
+_NOT_IN_CHOICE = [(key, Empty, None) for key in ("finish_reason", "logprobs", "content_filter_results", "error")]
+_NOT_IN_CHUNK = [(key, Empty, None) for key in ("usage", "error", "x_groq", "moderation", "citations")]
 
 
 @lru_cache(maxsize=1024)
@@ -18,13 +15,13 @@ def deltas(key: str, keys: tuple[str, ...], passed_over: frozenset[str], call_in
     value: Any = Text
     path = f"choices.only.delta.{key}"
     if key == "tool_calls":
-        function = struct(("arguments", Text), ("name", _Empty, None))
-        rest = ("id", _Empty, None), ("type", Literal["function", None], None)
+        function = struct(("arguments", Text), ("name", Empty, None), forbid_unknown_fields=True)
+        rest = ("id", Empty, None), ("type", Literal["function", None], None)
         index = ("index", Literal[call_index]) if call_index is not None else exactly("index", None)
         value = _only(struct(("function", function), index, *rest, forbid_unknown_fields=True))
         path += ".only.function.arguments"
     names = {f"padding_{number}": name for number, name in enumerate(keys) if name != key}
-    padding = [(field, Any if name in passed_over else _Empty, None) for field, name in names.items()]
+    padding = [(field, Any if name in passed_over else Empty, None) for field, name in names.items()]
     delta = struct((key, value), *padding, rename=names, forbid_unknown_fields=True)
     choice = struct(("delta", delta), exactly("index", 0), *_NOT_IN_CHOICE)
     return run_shape(struct(("choices", _only(choice)), *_NOT_IN_CHUNK), path)

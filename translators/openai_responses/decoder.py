@@ -103,6 +103,8 @@ class ResponsesDecoder(Decoder):
         self._confirmed = None
 
     def on_text_delta(self, event: wire.Event) -> Run | None:
+        if event.logprobs:
+            self.sink.note("output.content.logprobs", "log probabilities")
         if text := _text(event.delta):
             part = self._part_of(event, _DELTAS[event.type])
             return _run_shape(event), part.pieces.append, self._write(part, text)

@@ -3,10 +3,10 @@
 from functools import lru_cache
 from typing import Literal
 
-from wireshift.translators.runs import RunShape, Text, exactly, run_shape, struct
+from wireshift.translators.runs import Empty, RunShape, Text, exactly, run_shape, struct
 
 
 @lru_cache(maxsize=1024)
 def deltas(kind: str, output: int | None, content: int | None, summary: int | None) -> RunShape:
     place = exactly("output_index", output), exactly("content_index", content), exactly("summary_index", summary)
-    return run_shape(struct(("type", Literal[kind]), ("delta", Text), *place), "delta")
+    return run_shape(struct(("type", Literal[kind]), ("delta", Text), ("logprobs", Empty, None), *place), "delta")
