@@ -10,7 +10,7 @@ from tests.streams import generate
 from tests.streams.checks import assert_means, assert_restored
 from tests.streams.wire import ANTHROPIC, CHAT, DIRECTIONS, ERRORS, GEMINI, PROTOCOLS, RESPONSES, Answer, others, sse
 from tests.support.sdks import raised_by, read_body, read_stream
-from wireshift import ConversionError, Limits, Options, collect_response, dump_json, play_response, translate_response
+from wireshift import ConversionError, collect_response, dump_json, play_response, translate_response
 
 each_direction = pytest.mark.parametrize(("source", "target"), DIRECTIONS)
 each_pair = pytest.mark.parametrize(
@@ -122,8 +122,10 @@ def test_half_a_surrogate_pair_does_not_cost_the_response(target):
 
 @pytest.mark.parametrize("target", others(CHAT))
 def test_arguments_that_nest_too_deeply_are_never_an_exception(target):
-    deep = Answer([generate.Part("call", ['{"a":' + "[" * 5000 + "]" * 5000 + "}"], id="c1", name="f")], "tool_calls")
-    result = translate_response(deep.body(CHAT), CHAT, target, "lenient", Options(limits=Limits(json_depth=64)))
+    deep = Answer(
+        [generate.Part("call", ['{"a":' + "[" * 100_000 + "]" * 100_000 + "}"], id="c1", name="f")], "tool_calls"
+    )
+    result = translate_response(deep.body(CHAT), CHAT, target, "lenient")
     assert [loss.field for loss in result.losses] == ["tool_call.arguments"]
     json.dumps(result.body)
 
