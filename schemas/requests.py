@@ -95,6 +95,8 @@ class Tool(Struct, gc=False):
     strict: bool | None
     at: Place
     schema_at: Place
+    loosely_strict: bool = False
+    """Whether the source's `strict` allows optional properties, as OpenAI's does not."""
 
 
 class WebSearch(Struct, gc=False):
@@ -124,6 +126,7 @@ class OutputFormat(Struct, gc=False):
 
     at: Place
     schema: Json | None = None
+    schema_at: Place = ROOT
     name: str | None = None
     description: str | None = None
     strict: bool | None = None

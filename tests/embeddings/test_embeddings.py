@@ -209,3 +209,24 @@ def test_recorded_requests(folder, source):
         assert recognise_embedding_request(body) == source
         inputs = body.get("input") or [one["content"]["parts"][0]["text"] for one in body.get("requests", [body])]
         assert translate_embedding_request(body, source, "jina").body["input"] == inputs
+
+
+def test_geminis_nested_config_counts_as_its_parameters():
+    body = gemini(embedContentConfig={"taskType": "RETRIEVAL_QUERY", "outputDimensionality": 8})
+    written = translate_embedding_request(body, "gemini", "jina", policy="strict").body
+    assert written == {"model": "m", "input": ["a"], "task": "retrieval.query", "dimensions": 8}
+    with pytest.raises(ConversionError, match=r"requests\[0\]\.embedContentConfig\.taskType"):
+        translate_embedding_request(body, "gemini", "openai")
+
+
+def test_a_batch_past_the_targets_limit_is_blocked():
+    assert translate_embedding_request({"model": "m", "input": ["a"] * 100}, "openai", "gemini").losses == []
+    with pytest.raises(ConversionError, match=r"invalid_target_field at input\[100\]"):
+        translate_embedding_request({"model": "m", "input": ["a"] * 101}, "openai", "gemini")
+
+
+def test_jinas_list_of_encodings_passes_to_jina_alone():
+    body = {"model": "m", "input": ["a"], "embedding_type": ["float", "binary"]}
+    assert translate_embedding_request(body, "jina", "jina").body is body
+    with pytest.raises(ConversionError, match="invalid_enum_value at embedding_type"):
+        translate_embedding_request(body, "jina", "openai")

@@ -167,7 +167,7 @@ def test_an_unknown_key_is_reported_at_its_path_wherever_it_stands(source, targe
         (CHAT, chat(calls(1)), "messages[0].tool_calls[0].id"),
         (CHAT, chat(max_tokens=True), "max_tokens"),
         (CHAT, chat(stop=["a", 1]), "stop[1]"),
-        (CHAT, chat(user({"type": "image_url", "image_url": {"url": "data:image/png,x"}})), "messages[0].content[0]"),
+        (CHAT, chat(user({"type": "image_url", "image_url": {"url": "data:image/png"}})), "messages[0].content[0]"),
         (RESPONSES, responses({"type": "function_call", "name": "a", "arguments": ""}), "input[0].call_id"),
         (
             ANTHROPIC,

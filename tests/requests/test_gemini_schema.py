@@ -135,3 +135,10 @@ def test_a_schema_is_raw_in_its_own_protocol(protocol):
         else {"name": "a", "input_schema": raw}
     )
     assert lossless(BUILD[protocol](tools=[tool]), protocol, protocol) == BUILD[protocol](tools=[deepcopy(tool)])
+
+
+def test_a_required_name_that_is_not_declared_is_dropped_and_noted():
+    schema = {"allOf": [{"required": ["city", "ghost"]}, {"properties": SCHEMA["properties"]}]}
+    converted = convert(chat(tools=[function(parameters=schema)]), CHAT, GEMINI)
+    assert converted.body["tools"][0]["functionDeclarations"][0]["parameters"]["required"] == ["city"]
+    assert lost(converted) == ["tools[0].function.parameters.required"]

@@ -194,3 +194,53 @@ def test_responses_may_have_the_user_speak_before_a_result():
 
 def test_half_a_surrogate_pair_in_text_is_written_as_it_came():
     assert b'"\\ud83d"' in dump_json(lossless(chat({**HELLO, "content": "\ud83d"}), CHAT, GEMINI))
+
+
+@pytest.mark.parametrize("target", [ANTHROPIC, GEMINI])
+def test_half_a_surrogate_pair_in_arguments_goes_there_and_back(target):
+    answer = calls("a", arguments='{"cut":"\\ud83d"}')
+    there = lossless(chat(HELLO, answer), CHAT, target)
+    assert lossless(there, target, CHAT, "m")["messages"] == [HELLO, answer]
+
+
+def test_results_follow_the_order_of_their_calls_where_ids_may_not_be_read():
+    late = [result("c", "C"), result("a", "A"), result("b", "B")]
+    body = chat(HELLO, calls("a", "b", "c"), *late, HELLO, tools=[function()])
+    assert [message["content"] for message in lossless(body, CHAT, "local-chat")["messages"][2:]] == [*"ABC", "Hello"]
+    parts = lossless(body, CHAT, GEMINI)["contents"][2]["parts"]
+    assert [part["functionResponse"]["response"]["output"] for part in parts] == [*"ABC"]
+
+
+def answered(**response):
+    call = {"functionCall": {"id": "a", "name": "weather"}}
+    return gemini(said("model", call), said("user", {"functionResponse": {"id": "a", "name": "weather", **response}}))
+
+
+@pytest.mark.parametrize(
+    ("response", "failed"),
+    [({"error": "", "degrees": 3}, None), ({"error": "No", "degrees": 3}, True), ({"error": ""}, True)],
+)
+def test_an_empty_error_beside_an_answer_is_no_failure(response, failed):
+    assert (
+        lossless(answered(response=response), GEMINI, ANTHROPIC)["messages"][1]["content"][0].get("is_error") is failed
+    )
+
+
+def test_a_result_that_names_another_tool_is_noted():
+    assert lost(convert(answered(name="clock"), GEMINI, CHAT)) == ["contents[1].parts[0].functionResponse"]
+
+
+def test_a_call_whose_name_openai_refuses_is_blocked():
+    body = chat(HELLO, calls("a", name="api.weather"), result("a"))
+    assert refused(body, CHAT, RESPONSES) == ("invalid_target_field", "messages[1].tool_calls[0]")
+    assert lossless(body, CHAT, GEMINI)
+
+
+def test_a_prefill_ends_in_no_white_space_for_anthropic():
+    converted = convert(chat(HELLO, {"role": "assistant", "content": "It is \n"}), CHAT, ANTHROPIC)
+    assert (converted.body["messages"][1]["content"], lost(converted)) == ("It is", ["messages[1]"])
+
+
+def test_an_earlier_spoken_answer_is_blocked():
+    body = chat(HELLO, {"role": "assistant", "audio": {"id": "audio_1"}}, HELLO)
+    assert refused(body, CHAT, GEMINI) == ("unsupported_content", "messages[1].audio")

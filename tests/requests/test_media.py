@@ -132,3 +132,19 @@ def test_a_results_image_is_carried_or_blocked_or_follows_it():
 def test_an_image_that_the_model_made_is_blocked(target):
     body = gemini(said("user", {"text": "Draw"}), said("model", IMAGE[GEMINI]))
     assert refused(body, GEMINI, target) == ("unsupported_content", "contents[1].parts[0]")
+
+
+def test_a_data_url_need_not_be_base64():
+    body = BUILD[CHAT](user({"type": "file", "file": {"file_data": "data:text/plain,a%20b"}}))
+    assert lossless(body, CHAT, CHAT) is body
+    assert lossless(body, CHAT, ANTHROPIC)["messages"][0]["content"][0]["source"]["data"] == "a b"
+
+
+def test_base64_in_lines_is_joined_before_it_is_padded():
+    body = gemini(said("user", {"inlineData": {"mimeType": "image/png", "data": f"{PNG[:8]}\r\n{PNG[8:]}\n"}}))
+    assert lossless(body, GEMINI, ANTHROPIC)["messages"][0]["content"][0]["source"]["data"] == PNG
+
+
+def test_responses_may_spell_audio_as_chat_does():
+    message = user({"type": "input_audio", "input_audio": {"data": "AAAA", "format": "mp3"}})
+    assert lossless(BUILD[RESPONSES](message), RESPONSES, CHAT)["messages"] == [message]

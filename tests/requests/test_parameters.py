@@ -161,3 +161,32 @@ def test_any_json_object_cannot_be_asked_of_anthropic():
 def test_geminis_newer_response_format_is_read():
     body = gemini(config={"responseFormat": {"text": {"mimeType": "APPLICATION_JSON", "schema": CLOSED}}})
     assert lossless(body, GEMINI, ANTHROPIC)["output_config"]["format"]["schema"] == CLOSED
+
+
+@pytest.mark.parametrize(
+    ("target", "field", "value"), [(ANTHROPIC, "stop", ["END", "\n"]), (GEMINI, "seed", 2**40), (RESPONSES, "top_p", 3)]
+)
+def test_a_value_that_the_provider_refuses_is_blocked(target, field, value):
+    assert refused(chat(**{field: value}), CHAT, target) == ("invalid_target_field", field)
+
+
+def test_lenient_keeps_the_stop_sequences_that_anthropic_takes():
+    assert convert(chat(stop=["", "END", "\n"]), CHAT, ANTHROPIC, policy="lenient").body["stop_sequences"] == ["END"]
+
+
+def test_a_negative_budget_is_refused():
+    body = gemini(config={"thinkingConfig": {"thinkingBudget": -5}})
+    assert refused(body, GEMINI, CHAT) == ("invalid_request", "generationConfig.thinkingConfig.thinkingBudget")
+
+
+def test_an_output_schema_is_closed_for_anthropic():
+    shut = {"additionalProperties": False}
+    schema = {"type": "object", "properties": {"properties": {"type": "array", "items": SCHEMA}}}
+    converted = convert(gemini(config={"responseJsonSchema": schema}), GEMINI, ANTHROPIC)
+    assert converted.body["output_config"]["format"]["schema"] == {
+        "type": "object",
+        "properties": {"properties": {"type": "array", "items": SCHEMA | shut}},
+        **shut,
+    }
+    assert lost(converted) == ["generationConfig.responseJsonSchema"]
+    assert "additionalProperties" not in SCHEMA

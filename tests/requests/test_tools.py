@@ -156,3 +156,30 @@ def test_each_target_has_its_own_rule_for_names():
     assert refused(dotted, GEMINI, CHAT) == ("invalid_target_field", "tools[0].functionDeclarations[0].name")
     assert lossless(chat(tools=[function("1st")]), CHAT, ANTHROPIC)["tools"][0]["name"] == "1st"
     assert refused(chat(tools=[function("1st")]), CHAT, GEMINI)[0] == "invalid_target_field"
+
+
+def test_a_search_that_the_allowed_tools_leave_out_is_noted():
+    allowed = {"type": "allowed_tools", "mode": "auto", "tools": [{"type": "function", "name": "weather"}]}
+    body = responses(tools=[*TOOL_LOOP[RESPONSES]["tools"], {"type": "web_search"}], tool_choice=allowed)
+    converted = convert(body, RESPONSES, ANTHROPIC)
+    assert ([tool["name"] for tool in converted.body["tools"]], lost(converted)) == (["weather"], ["tool_choice"])
+
+
+@pytest.mark.parametrize(("required", "strict", "losses"), [(["city"], True, []), ([], False, ["tools[0].strict"])])
+def test_openai_is_sent_no_strict_tool_with_optional_properties(required, strict, losses):
+    schema = {**SCHEMA, "required": required, "additionalProperties": False}
+    converted = convert(anthropic(tools=[{"name": "w", "input_schema": schema, "strict": True}]), ANTHROPIC, RESPONSES)
+    assert (converted.body["tools"][0]["strict"], lost(converted)) == (strict, losses)
+
+
+def test_openai_is_sent_no_strict_inside_a_schema():
+    converted = convert(anthropic(tools=[{"name": "w", "input_schema": {**SCHEMA, "strict": True}}]), ANTHROPIC, CHAT)
+    assert (converted.body["tools"], lost(converted)) == ([function("w")], ["tools[0].input_schema.strict"])
+
+
+def test_a_property_must_be_a_schema_in_a_tool_and_in_an_output():
+    schema = {"type": "object", "properties": {"city": "string"}}
+    as_tool = chat(tools=[function(parameters=schema)])
+    as_output = chat(response_format={"type": "json_schema", "json_schema": {"name": "x", "schema": schema}})
+    assert refused(as_tool, CHAT, ANTHROPIC) == ("invalid_request", "tools[0].function.parameters.properties.city")
+    assert refused(as_output, CHAT, "local-chat")[1] == "response_format.json_schema.schema.properties.city"

@@ -80,7 +80,7 @@ class AnthropicReader(Reader):
             self.report.rest(tool, _TOOL, at)
             name, description = need(tool, "name", str, at), maybe(tool, "description", str, at)
             schema, strict = need(tool, "input_schema", dict, at), maybe(tool, "strict", bool, at)
-            self.request.tools.append(Tool(name, description, schema, strict, at, (at, "input_schema")))
+            self.request.tools.append(Tool(name, description, schema, strict, at, (at, "input_schema"), True))
 
     def _search(self, tool: Json, at: Place) -> WebSearch | None:
         if tool.get("blocked_domains"):
@@ -110,8 +110,7 @@ class AnthropicReader(Reader):
         self.report.rest(thinking, {"type", "budget_tokens", "display"}, at)
         kind = need(thinking, "type", str, at)
         if kind == "enabled":
-            place = (at, "budget_tokens")
-            self.thinking.budget = Given(checked(thinking.get("budget_tokens"), int, place), place)
+            self.read_budget(thinking, "budget_tokens", at)
         elif kind in ("adaptive", "between_tools", "disabled"):
             self.thinking.budget = Given(0 if kind == "disabled" else AUTO_BUDGET, at)
             if kind == "between_tools":
@@ -140,7 +139,7 @@ class AnthropicReader(Reader):
         at = (at, key)
         self.report.rest(form, {"type", "schema"}, at)
         if (kind := need(form, "type", str, at)) == "json_schema":
-            self.request.output = OutputFormat(at, need(form, "schema", dict, at), enforced=True)
+            self.request.output = OutputFormat(at, need(form, "schema", dict, at), (at, "schema"), enforced=True)
         else:
             self.unknown_value(kind, (at, "type"))
 

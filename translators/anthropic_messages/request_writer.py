@@ -10,6 +10,7 @@ from wireshift.schemas.requests import (
     BuiltinTool,
     Given,
     Media,
+    OutputFormat,
     Place,
     Reasoning,
     Thinking,
@@ -19,7 +20,8 @@ from wireshift.schemas.requests import (
 )
 from wireshift.translators.request_base.efforts import AUTO_BUDGET
 from wireshift.translators.request_base.media import PDF, mime_by_name, to_text
-from wireshift.translators.request_base.models import required_model
+from wireshift.translators.request_base.models import unnamed_model
+from wireshift.translators.request_base.tools import closed
 from wireshift.translators.request_base.writer import Writer
 from wireshift.translators.signatures import mark
 
@@ -37,7 +39,7 @@ class AnthropicWriter(Writer):
 
     def write(self) -> Json:
         request = self.request
-        body: Json = {"model": required_model(request.model, self.report)}
+        body: Json = {"model": request.model or unnamed_model(self.report)}
         system, turns = self.hoist_instructions()
         if system:
             body["system"] = system[0] if len(system) == 1 else self._blocks(system, "system")
@@ -45,11 +47,10 @@ class AnthropicWriter(Writer):
         if request.tools or request.builtin_tools or request.choice or "parallel_tool_calls" in request.parameters:
             self._write_tools(body)
         if request.output:
-            if schema := self.unlabelled_schema(request.output):
-                body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
-            else:
-                self.block("lossy_conversion_blocked", request.output.at, "JSON output without a schema")
+            self._write_output(request.output, body)
         self.write_parameters(body)
+        if "stop_sequences" in body:
+            self._drop_blank_stops(body)
         if self.options.default_max_tokens:
             body.setdefault("max_tokens", self.options.default_max_tokens)
         if request.thinking:
@@ -60,13 +61,28 @@ class AnthropicWriter(Writer):
             self.report.note((ROOT, "max_tokens"), f"{ANTHROPIC} needs an output cap, so {cap} is written")
         return body
 
+    def _write_output(self, output: OutputFormat, body: Json) -> None:
+        if not (schema := self.unlabelled_schema(output)):
+            self.block("lossy_conversion_blocked", output.at, "JSON output without a schema")
+            return
+        # Whatever fits the closed schema fits the open one.
+        if (fitted := closed(schema)) != schema:
+            self.report.note(output.at, f"{ANTHROPIC} takes closed objects alone, so additionalProperties is set false")
+        body["output_config"] = {"format": {"type": "json_schema", "schema": fitted}}
+
+    def _drop_blank_stops(self, body: Json) -> None:
+        stops = body["stop_sequences"]
+        body["stop_sequences"] = [*filter(str.strip, stops)]
+        if any(map(str.isspace, stops)):
+            self.block("invalid_target_field", self.request.parameters["stop"].at, "a stop sequence of white space")
+
     # Tools
 
     def _write_tools(self, body: Json) -> None:
         self.check_tool_names()
         tools, choice = self.request.tools, self.request.choice
         if choice and choice.names and (choice.mode == "auto" or len(choice.names) > 1):
-            if len(tools) > len(choice.names):
+            if len(tools) > len(choice.names) or self.request.builtin_tools:
                 self.report.note(choice.at, f"{ANTHROPIC} has no list of allowed tools, so the others are left out")
             tools, choice.names = [tool for tool in tools if tool.name in choice.names], []
             self.request.builtin_tools = []
@@ -158,12 +174,20 @@ class AnthropicWriter(Writer):
                     if result.failed:
                         results[-1]["is_error"] = True
                 continue
-            if role == "user" and results is not None:
+            if results is not None and role == "user":
                 results += self._blocks(parts, role)
             elif content := self._content(parts, role):
                 messages.append({"role": role, "content": content})
             results = None
-        return self.nonempty(messages)
+        if self.nonempty(messages)[-1]["role"] == "assistant":
+            self._trim_prefill(messages[-1], turns[-1].at)
+        return messages
+
+    def _trim_prefill(self, message: Json, at: Place) -> None:
+        holder, key = (message, "content") if isinstance(message["content"], str) else (message["content"][-1], "text")
+        if key in holder and holder[key][-1].isspace():
+            holder[key] = holder[key].rstrip()
+            self.note(at, "white space at the end of an answer that the model is to continue")
 
     def _content(self, parts: list[Any], role: str) -> str | list[Json]:
         if len(parts) == 1 and type(parts[0]) is str and not parts[0].isspace():

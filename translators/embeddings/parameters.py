@@ -21,7 +21,10 @@ PARAMETERS = {
     "task": Parameter(str, {"gemini": "taskType", "jina": "task"}),
     "title": Parameter(str, {"gemini": "title"}),
     "encoding": Parameter(
-        str, {"openai": "encoding_format", "doubao": "encoding_format", "jina": "embedding_type"}, False, "float"
+        object,  # Jina takes a list too
+        {"openai": "encoding_format", "doubao": "encoding_format", "jina": "embedding_type"},
+        False,
+        "float",
     ),
     "user": Parameter(str, {"openai": "user"}, False),
     "normalized": Parameter(bool, {"jina": "normalized"}, neutral=True),
@@ -35,6 +38,8 @@ READ = {
     for provider in EMBEDDING_PROVIDERS
 }
 READ["aliyun"]["text_type"] = "task"  # its text models alone have it, so it is never written
+
+MOST_INPUTS: dict[EmbeddingProvider, int] = {"openai": 2048, "gemini": 100}
 
 ENCODINGS = ("float", "base64")
 

@@ -12,6 +12,7 @@ from wireshift.translators.request_base.fields import checked, maybe, need, obje
 from wireshift.translators.request_base.media import from_url
 from wireshift.translators.request_base.report import Report
 
+_GEMINI_ENTRY = {"model", "content", "embedContentConfig"}
 _MEDIA: dict[str, MediaKind] = {"image": "image", "video": "video", "image_url": "image", "video_url": "video"}
 
 
@@ -101,7 +102,9 @@ class EmbeddingReader:
             entry = camel_keys(entry)
             need(entry, "content", dict, at)
             parts = content_reader.plain_content(section(entry, "content", at), (at, "content"))
-            model, parameters = maybe(entry, "model", str, at), self._parameters(entry, {"model", "content"}, at)
+            model, parameters = maybe(entry, "model", str, at), self._parameters(entry, _GEMINI_ENTRY, at)
+            if config := section(entry, "embedContentConfig", at):
+                parameters |= self._parameters(config, set(), (at, "embedContentConfig"))
             if not request.inputs:
                 request.model, request.parameters = model or request.model, parameters
             elif (model or request.model) != request.model or _values(parameters) != _values(request.parameters):

@@ -5,11 +5,11 @@ from typing import Any
 from wireshift.schemas.embeddings import EmbeddingProvider, EmbeddingRequest, Input
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.requests import ROOT, Given, Media, MediaKind
-from wireshift.translators.embeddings.parameters import ENCODINGS, JINA_TASKS, PARAMETERS, gemini_task
+from wireshift.translators.embeddings.parameters import ENCODINGS, JINA_TASKS, MOST_INPUTS, PARAMETERS, gemini_task
 from wireshift.translators.gemini.request_writer import media_part
 from wireshift.translators.request_base.fields import quoted, refusal
 from wireshift.translators.request_base.media import describe, to_url
-from wireshift.translators.request_base.models import required_model
+from wireshift.translators.request_base.models import unnamed_model
 from wireshift.translators.request_base.report import Report
 
 MEDIA: dict[EmbeddingProvider, tuple[MediaKind, ...]] = {
@@ -29,10 +29,12 @@ class EmbeddingWriter:
         self._report = report
 
     def write(self, request: EmbeddingRequest) -> Json:
-        model = required_model(request.model, self._report)
+        model = request.model or unnamed_model(self._report)
         parameters = self._parameters(request.parameters)
         inputs = [self._parts(one) for one in request.inputs]
         target = self._target
+        if (most := MOST_INPUTS.get(target)) and len(inputs) > most:
+            self._report.block("invalid_target_field", request.inputs[most].at, f"{target} takes {most} inputs at most")
         if target == "gemini":
             name = model if "/" in model else f"models/{model}"
             contents = [
@@ -64,6 +66,8 @@ class EmbeddingWriter:
         for part in one.parts:
             if isinstance(part, str) or (part.kind in MEDIA[self._target] and part.file is None):
                 parts.append(part)
+                if isinstance(part, Media) and part.name:
+                    self._report.note(part.at, f"{self._target} has no place for a file's name")
             else:
                 self._report.block("unsupported_content", part.at, f"{self._target} has no place for {describe(part)}")
         if not parts:

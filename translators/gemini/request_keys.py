@@ -13,7 +13,7 @@ from wireshift.schemas.requests import Place
 from wireshift.translators.request_base.fields import objects, wrong_shape
 
 _CAPITAL = re.compile("[A-Z]")
-_LONGEST_KEY = 64  # no longer one is Gemini's, or worth remembering
+_REMEMBERED_LENGTH = 1024  # of an object's keys together, so that no huge one is kept alive
 
 
 @lru_cache(maxsize=512)
@@ -24,10 +24,11 @@ def _camel(key: str) -> str:
 
 def camel_keys(node: Json) -> Json:
     """The object with its own keys in camel case. What it holds is not touched."""
-    for key in node:
-        if "_" in key:
-            return {_camel(key) if len(key) < _LONGEST_KEY else key: value for key, value in node.items()}
-    return node
+    keys = "".join(node)
+    if "_" not in keys:
+        return node
+    camel = _camel if len(keys) <= _REMEMBERED_LENGTH else _camel.__wrapped__
+    return dict(zip(map(camel, node), node.values(), strict=True))
 
 
 def section(node: Json, key: str, at: Place) -> Json:

@@ -93,7 +93,7 @@ class GeminiReader(Reader):
             schema, schema_at = maybe(text, "schema", dict, text_at), (text_at, "schema")
         mime = mime and mime.lower().replace("_", "/")  # `responseFormat` names it as an enum
         if mime == "application/json" or (schema and not mime):
-            self.request.output = OutputFormat(schema_at if schema else mime_at, schema, enforced=True)
+            self.request.output = OutputFormat(schema_at if schema else mime_at, schema, schema_at, enforced=True)
         elif mime and (schema or mime != "text/plain"):
             self.report.block("lossy_conversion_blocked", mime_at, f"{self.report.target} has no such kind of output")
 
@@ -105,8 +105,8 @@ class GeminiReader(Reader):
             self.thinking.effort = Given(GEMINI_LEVELS[level.lower()], (at, "thinkingLevel"))
         elif level not in (None, "THINKING_LEVEL_UNSPECIFIED"):
             self.unknown_value(level, (at, "thinkingLevel"))
-        if (budget := config.get("thinkingBudget")) is not None:
-            self.thinking.budget = Given(checked(budget, int, (at, "thinkingBudget")), (at, "thinkingBudget"))
+        if config.get("thinkingBudget") is not None:
+            self.read_budget(config, "thinkingBudget", at)
         if maybe(config, "includeThoughts", bool, at):
             self.thinking.shown = Given(True, (at, "includeThoughts"))
 
@@ -202,7 +202,8 @@ class GeminiReader(Reader):
             value = maybe(response, "response", dict, at)
         result = ToolResult(call_id, name, [], at)
         if value is not None:
-            if value.get("error") not in (None, False):
+            # Beside other keys, an empty `error` says that there was none.
+            if "error" in value and (value["error"] or (len(value) == 1 and value["error"] not in (None, False))):
                 result.failed = (at, "response", "error")
             if len(value) == 1 and (result.failed or "output" in value):
                 (value,) = value.values()

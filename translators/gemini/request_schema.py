@@ -50,7 +50,8 @@ class SchemaCleaner:
         self._inlining: list[str] = []
         return self._node(schema, at, 0)
 
-    def _node(self, schema: object, at: Place, depth: int) -> Json:
+    def _node(self, schema: object, at: Place, depth: int, whole: bool = True) -> Json:
+        """A schema that is not `whole` is merged with others, which may declare what it requires."""
         if not isinstance(schema, dict):
             if schema is False:
                 self._drop("false", at)
@@ -81,11 +82,19 @@ class SchemaCleaner:
                 self._drop(key, (at, key))
         if "$ref" in schema or "allOf" in schema:
             clean = self._merged([*self._bases(schema, at, depth), clean], at)
+        if whole and "required" in clean:
+            self._require_declared(clean, at)
         if "enum" in clean:
             clean.setdefault("type", "STRING")
         if clean.get("type") == "ARRAY":
             clean.setdefault("items", {})  # Gemini refuses an array without it
         return clean
+
+    def _require_declared(self, clean: Json, at: Place) -> None:
+        properties = clean.get("properties", {})
+        if not properties.keys() >= set(clean["required"]):
+            self._report.note((at, "required"), "Gemini's schemas cannot require a property that they do not declare")
+            clean["required"] = [name for name in clean["required"] if name in properties]
 
     def _drop(self, keyword: str, at: Place) -> None:
         self._report.note(at, f"Gemini's schemas have no place for this {quoted(keyword)}")
@@ -123,7 +132,7 @@ class SchemaCleaner:
 
     def _bases(self, schema: Json, at: Place, depth: int) -> list[Json]:
         parts = schema["allOf"] if isinstance(schema.get("allOf"), list) else []
-        bases = [self._node(part, (at, "allOf", index), depth + 1) for index, part in enumerate(parts)]
+        bases = [self._node(part, (at, "allOf", index), depth + 1, False) for index, part in enumerate(parts)]
         if "$ref" in schema:
             bases.append(self._inline(checked(schema["$ref"], str, (at, "$ref")), (at, "$ref"), depth))
         return bases
@@ -161,7 +170,7 @@ class SchemaCleaner:
         if self._all_inlined > self._limits.all_schemas_bytes:
             raise exceeded("all_schemas_bytes", self._limits, self._root_at)
         self._inlining.append(reference)
-        inlined = self._node(target, target_at, depth + 1)
+        inlined = self._node(target, target_at, depth + 1, False)
         self._inlining.pop()
         return inlined
 

@@ -20,6 +20,7 @@ USUAL_TYPES = {"image": "image/jpeg", "document": PDF, "audio": "audio/mpeg", "v
 class GeminiWriter(Writer):
     target = GEMINI
     tool_names = re.compile(r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}")
+    results_in_order = True
     issuers = ("gemini-thought", "gemini-text", "gemini-call")
 
     def write(self) -> Json:

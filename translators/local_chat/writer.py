@@ -23,6 +23,7 @@ REQUEST_FIELDS = ("temperature", "max_tokens", "top_p", "top_k", "seed")
 
 class LocalWriter(Writer):
     target = LOCAL_CHAT
+    results_in_order = True
 
     def write(self) -> Json:
         request = self.request

@@ -22,7 +22,7 @@ from wireshift.schemas.requests import (
 from wireshift.translators.openai_chat.reasoning import read_reasoning
 from wireshift.translators.request_base.envelope import check_count
 from wireshift.translators.request_base.fields import maybe, need, objects, refusal, wrong_shape
-from wireshift.translators.request_base.media import MIME_BY_SUFFIX, from_url
+from wireshift.translators.request_base.media import from_url
 from wireshift.translators.request_base.openai_reader import OpenAIReader
 from wireshift.translators.request_base.reader import Sections
 from wireshift.translators.signatures import from_gemini
@@ -31,7 +31,7 @@ _MESSAGE = frozenset(("role", "content"))
 _PLAIN_ASSISTANT = _MESSAGE | {"tool_calls"}
 _REASONING_KEYS = ("reasoning_details", "thinking_blocks", "reasoning_content", "reasoning")
 _REASONING = frozenset(_REASONING_KEYS)
-_ASSISTANT = _PLAIN_ASSISTANT | _REASONING | {"function_call", "refusal"}
+_ASSISTANT = _PLAIN_ASSISTANT | _REASONING | {"function_call", "refusal", "audio"}
 _RESULT = _MESSAGE | {"tool_call_id", "name", "is_error"}
 _CALL = frozenset(("id", "type", "function", "index", "extra_content"))
 _FUNCTION = frozenset(("name", "arguments"))
@@ -133,6 +133,8 @@ class ChatReader(OpenAIReader):
             self.report.rest(message, _ASSISTANT, at)
             if not _REASONING.isdisjoint(message):
                 parts[:0] = self._reasoning(message, at)
+            if message.get("audio"):
+                self.unknown_content("audio", (at, "audio"))
             if message.get("refusal"):
                 parts.append(need(message, "refusal", str, at))
             if message.get("function_call"):
@@ -226,10 +228,7 @@ class ChatReader(OpenAIReader):
             media.detail = maybe(link, "detail", str, link_at)
             return media
         if kind == "input_audio":
-            audio, audio_at = need(part, kind, dict, at), (at, kind)
-            self.report.rest(audio, {"data", "format"}, audio_at)
-            form = need(audio, "format", str, audio_at)
-            return Media("audio", at, MIME_BY_SUFFIX.get(form, f"audio/{form}"), need(audio, "data", str, audio_at))
+            return self.read_audio(part, at)
         if kind == "file":
             return self.read_file(need(part, kind, dict, at), (at, kind))
         self.unknown_content(kind, at)

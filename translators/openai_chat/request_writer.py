@@ -9,7 +9,7 @@ from wireshift.schemas.requests import Media, Place, Reasoning, Thinking, ToolCa
 from wireshift.translators.openai_chat.reasoning import write_detail
 from wireshift.translators.request_base.efforts import CHAT_EFFORTS
 from wireshift.translators.request_base.media import to_text, to_url
-from wireshift.translators.request_base.models import required_model
+from wireshift.translators.request_base.models import unnamed_model
 from wireshift.translators.request_base.openai_writer import OpenAIWriter
 
 AUDIO_FORMATS = {"audio/mpeg": "mp3", "audio/mp3": "mp3", "audio/wav": "wav", "audio/x-wav": "wav"}
@@ -30,7 +30,7 @@ class ChatWriter(OpenAIWriter):
 
     def write(self) -> Json:
         request = self.request
-        body: Json = {"model": required_model(request.model, self.report), "messages": self._messages()}
+        body: Json = {"model": request.model or unnamed_model(self.report), "messages": self._messages()}
         if request.tools or request.builtin_tools or request.choice or "parallel_tool_calls" in request.parameters:
             self.write_tools(body)
         if request.output:

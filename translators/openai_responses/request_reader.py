@@ -221,6 +221,9 @@ class ResponsesReader(OpenAIReader):
             return need(part, "refusal", str, at)
         if kind == "input_file":
             return self.read_file(part, at)
+        if kind == "input_audio" and kind in part:  # Chat's spelling
+            self.report.rest(part, {"type", kind}, at)
+            return self.read_audio(part, at)
         if kind not in ("input_image", "input_audio"):
             self.unknown_content(kind, at)
             return None

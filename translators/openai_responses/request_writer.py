@@ -10,7 +10,7 @@ from wireshift.translators.ids import digest
 from wireshift.translators.openai_responses.response import reasoning_item
 from wireshift.translators.request_base.efforts import RESPONSES_EFFORTS
 from wireshift.translators.request_base.media import to_url
-from wireshift.translators.request_base.models import required_model
+from wireshift.translators.request_base.models import unnamed_model
 from wireshift.translators.request_base.openai_writer import OpenAIWriter
 
 _STEM = digest("request")
@@ -24,7 +24,7 @@ class ResponsesWriter(OpenAIWriter):
 
     def write(self) -> Json:
         request = self.request
-        body: Json = {"model": required_model(request.model, self.report)}
+        body: Json = {"model": request.model or unnamed_model(self.report)}
         turns = request.turns
         if len(turns) > 1 and turns[0].role == "system" and len(first := turns[0].parts) == 1 and type(first[0]) is str:
             body["instructions"] = turns.pop(0).parts[0]

@@ -1,12 +1,13 @@
 """Pairs each tool result with its call, as every provider demands."""
 
-import re
+from itertools import islice, takewhile
 from typing import Any
 
 from wireshift.schemas.requests import Reasoning, Request, ToolCall, ToolResult, Turn
 from wireshift.translators.ids import portable_call_id
 from wireshift.translators.request_base.fields import quoted
 from wireshift.translators.request_base.report import Report
+from wireshift.translators.request_base.writer import Writer
 
 
 class History:
@@ -15,9 +16,12 @@ class History:
     Under `lenient`, a call with no result is dropped, and a result with no call becomes a user's turn.
     """
 
-    def __init__(self, report: Report, call_ids: re.Pattern[str]) -> None:
+    def __init__(self, report: Report, target: type[Writer]) -> None:
         self._report = report
-        self._accepts_id = call_ids.fullmatch
+        self._target = target
+        self._accepts_id = target.call_ids.fullmatch
+        self._in_order = target.results_in_order
+        self._names: set[str] = set()
         self._taken: set[str] = set()
         self._open: dict[str | int, ToolCall] = {}
         """The calls that await a result, by their id in the source, or by a number if they have none."""
@@ -25,6 +29,7 @@ class History:
     def pair(self, request: Request) -> None:
         turns: list[Turn] = []
         waiting: list[Turn] = []  # what may not come between calls and their results
+        parallel: list[tuple[int, list[str]]] = []  # where the results of several calls start, and the calls' ids
         open_calls, taken, accepts_id = self._open, self._taken, self._accepts_id
         for turn in request.turns:
             role = turn.role
@@ -32,6 +37,8 @@ class History:
                 answers = []
                 for result in turn.parts:
                     if call := open_calls.pop(result.id, None) or self._by_name(result):
+                        if result.name and result.name != call.name:
+                            self._report.note(result.at, "the result names another tool than its call does")
                         result.id = call.id
                         result.name = call.name
                         answers.append(result)
@@ -57,25 +64,33 @@ class History:
                 for part in turn.parts:
                     if type(part) is ToolCall:
                         given = part.id
-                        if given not in taken and accepts_id(given) and part.name:
+                        if part.name in self._names and given not in taken and accepts_id(given):
                             taken.add(given)
                             open_calls[given] = part
                         else:
-                            self._mend(part)
+                            self._ask(part)
                     elif type(part) is Reasoning:
                         reasoned = True
+                if self._in_order and len(open_calls) > 1:
+                    parallel.append((len(turns), [call.id for call in open_calls.values()]))
                 if reasoned and open_calls:
                     turn.parts = _with_calls_signed(turn.parts)
         # A log may end on the model's calls, but not on some of their results.
         if open_calls and turns[-1].role == "tool":
             self._abandon(turns)
+        for start, ids in parallel:
+            _sort_results(turns, start, ids)
         request.turns = turns + waiting
 
-    def _mend(self, call: ToolCall) -> None:
-        """Opens a call that cannot be written as it is."""
+    def _ask(self, call: ToolCall) -> None:
+        """Opens a call whose name is new, or whose id cannot be written as it is."""
         given = fitted = call.id
         if not call.name:
             self._report.block("invalid_request", call.at, "a tool call has no name")
+        elif self._target.call_names.fullmatch(call.name):
+            self._names.add(call.name)
+        else:
+            self._report.block("invalid_target_field", call.at, f"{self._report.target} refuses this call's name")
         if given in self._taken or not self._accepts_id(given):
             fitted = portable_call_id(given) if given else f"call_{len(self._taken)}"
             while fitted in self._taken:
@@ -101,6 +116,15 @@ class History:
         unanswered = set(map(id, self._open.values()))
         asker.parts = [part for part in asker.parts if id(part) not in unanswered]
         self._open.clear()
+
+
+def _sort_results(turns: list[Turn], start: int, ids: list[str]) -> None:
+    run = [*takewhile(lambda turn: turn.role == "tool", turns[start : start + len(ids)])]
+    results = {result.id: result for turn in run for result in turn.parts}
+    if [*results] != ids:
+        ordered = (results[id] for id in ids if id in results)
+        for turn in run:
+            turn.parts = [*islice(ordered, len(turn.parts))]
 
 
 def _with_calls_signed(source: list[Any]) -> list[Any]:

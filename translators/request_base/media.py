@@ -1,6 +1,7 @@
 """Images, documents, audio and video, whichever way a protocol spells them."""
 
 from base64 import b64decode, b64encode
+from urllib.parse import unquote_to_bytes
 
 from wireshift.schemas.request_options import RequestLimits
 from wireshift.schemas.requests import Media, MediaKind, Place
@@ -48,12 +49,15 @@ def from_url(kind: MediaKind, url: str, limits: RequestLimits, at: Place) -> Med
     """A link, or the data that a `data:` URL holds."""
     if not url.startswith("data:"):
         return Media(kind, at, url=url)
-    end = url.find(";base64,", 0, _LONGEST_HEADER)
+    end = url.find(",", 0, _LONGEST_HEADER)
     if end < 0:
-        raise refusal("invalid_request", at, "a data URL must hold base64")
-    _check_base64(len(url) - end - 8, limits, at)
-    mime = url[5:end].partition(";")[0].lower()
-    return Media(kind_of(mime) if kind == "document" else kind, at, mime or None, url[end + 8 :])
+        raise refusal("invalid_request", at, "a data URL needs a comma before its data")
+    _check_base64(len(url) - end - 1, limits, at)
+    header, data = url[5:end].lower(), url[end + 1 :]
+    if not header.endswith(";base64"):
+        data = b64encode(unquote_to_bytes(data.encode(errors="replace"))).decode()
+    mime = header.partition(";")[0]
+    return Media(kind_of(mime) if kind == "document" else kind, at, mime or None, data)
 
 
 def from_text(text: str, mime: str, limits: RequestLimits, at: Place) -> Media:
@@ -65,6 +69,8 @@ def from_text(text: str, mime: str, limits: RequestLimits, at: Place) -> Media:
 def standard_base64(data: str, limits: RequestLimits, at: Place) -> str:
     """Google's SDKs write the URL-safe alphabet, which other providers refuse."""
     _check_base64(len(data), limits, at)
+    if "\n" in data:  # as the `base64` command wraps it
+        data = data.replace("\r", "").replace("\n", "")
     return data.replace("-", "+").replace("_", "/") + "=" * (-len(data) % 4)
 
 

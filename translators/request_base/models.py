@@ -41,7 +41,7 @@ def resolve_model(name: str | None, options: RequestOptions) -> str | None:
     return options.models.get(name, name) if name else options.default_model
 
 
-def required_model(model: str | None, report: Report) -> str:
-    if not model:
-        report.note((ROOT, "model"), f"the request names no model, so {UNKNOWN_MODEL!r} is written")
-    return model or UNKNOWN_MODEL
+def unnamed_model(report: Report) -> str:
+    """For a target that requires a model, where the request has none."""
+    report.note((ROOT, "model"), f"the request names no model, so {UNKNOWN_MODEL!r} is written")
+    return UNKNOWN_MODEL

@@ -5,8 +5,8 @@ from typing import get_args
 
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.requests import ChoiceMode, Given, Media, OutputFormat, Place, Tool, ToolChoice
-from wireshift.translators.request_base.fields import checked, maybe, need, objects, refusal, wrong_shape
-from wireshift.translators.request_base.media import from_url, kind_of, mime_by_name
+from wireshift.translators.request_base.fields import maybe, need, objects, refusal, wrong_shape
+from wireshift.translators.request_base.media import MIME_BY_SUFFIX, from_url, kind_of, mime_by_name
 from wireshift.translators.request_base.reader import Reader
 
 _FUNCTION = frozenset(("type", "name", "description", "parameters", "strict"))
@@ -72,6 +72,7 @@ class OpenAIReader(Reader):
             self.request.output = OutputFormat(
                 at,
                 maybe(form, "schema", dict, at),
+                (at, "schema"),
                 maybe(form, "name", str, at),
                 maybe(form, "description", str, at),
                 maybe(form, "strict", bool, at),
@@ -92,9 +93,15 @@ class OpenAIReader(Reader):
         for key in ("generate_summary", "summary"):
             if summary := maybe(reasoning, key, str, at):
                 self.thinking.summary = Given(summary, (at, key))
-        if (budget := reasoning.get("budget_tokens")) is not None:
-            self.thinking.budget = Given(checked(budget, int, (at, "budget_tokens")), (at, "budget_tokens"))
+        if reasoning.get("budget_tokens") is not None:
+            self.read_budget(reasoning, "budget_tokens", at)
             self.thinking.exact_budget = True
+
+    def read_audio(self, part: Json, part_at: Place) -> Media:
+        audio, at = need(part, "input_audio", dict, part_at), (part_at, "input_audio")
+        self.report.rest(audio, {"data", "format"}, at)
+        form = need(audio, "format", str, at)
+        return Media("audio", part_at, MIME_BY_SUFFIX.get(form, f"audio/{form}"), need(audio, "data", str, at))
 
     def read_file(self, file: Json, at: Place) -> Media:
         self.report.rest(file, _FILE, at)

@@ -8,7 +8,7 @@ from wireshift.schemas.requests import Media, OutputFormat, Thinking, Tool, Tool
 from wireshift.translators.request_base.efforts import ADVERTISED_ONLY, AUTO_BUDGET, PRESETS
 from wireshift.translators.request_base.fields import quoted
 from wireshift.translators.request_base.media import MIME_BY_SUFFIX, to_url
-from wireshift.translators.request_base.tools import fits_strict
+from wireshift.translators.request_base.tools import fits_strict, is_closed
 from wireshift.translators.request_base.writer import Writer
 
 SCHEMA_NAME = "response"
@@ -16,6 +16,7 @@ SCHEMA_NAME = "response"
 
 class OpenAIWriter(Writer):
     tool_names = re.compile(r"[A-Za-z0-9_-]{1,64}")
+    call_names = re.compile(r"[A-Za-z0-9_-]+")
     efforts: ClassVar[tuple[str, ...]]
 
     def typed(self, kind: str, details: Json) -> Json:
@@ -26,10 +27,13 @@ class OpenAIWriter(Writer):
         function: Json = {"name": tool.name}
         if tool.description is not None:
             function["description"] = tool.description
-        if tool.schema is not None:
-            function["parameters"] = tool.schema
+        if (schema := tool.schema) is not None:
+            function["parameters"] = self.without_strict(tool, schema) if "strict" in schema else schema
         if tool.strict is not None:
             function["strict"] = tool.strict
+            if tool.strict and tool.loosely_strict and is_closed(schema) and not fits_strict(schema):
+                function["strict"] = False
+                self.note((tool.at, "strict"), "a strict tool whose schema is outside OpenAI's strict subset")
         return function
 
     def write_tools(self, body: Json) -> None:

@@ -42,9 +42,21 @@ PARAMETERS = (
         ("temperature", "temperature", "temperature", "generationConfig.temperature"),
         bounds={CHAT: (0, 2), RESPONSES: (0, 2), ANTHROPIC: (0, 1), GEMINI: (0, 2)},
     ),
-    Parameter("top_p", float, ("top_p", "top_p", "top_p", "generationConfig.topP"), neutral=1),
+    Parameter(
+        "top_p",
+        float,
+        ("top_p", "top_p", "top_p", "generationConfig.topP"),
+        neutral=1,
+        bounds=dict.fromkeys(PROTOCOLS, (0, 1)),
+    ),
     Parameter("top_k", int, (None, None, "top_k", "generationConfig.topK"), also_read={CHAT: "top_k"}),
-    Parameter("seed", int, ("seed", None, None, "generationConfig.seed"), also_read={CHAT: "random_seed"}),
+    Parameter(
+        "seed",
+        int,
+        ("seed", None, None, "generationConfig.seed"),
+        bounds={GEMINI: (-(2**31), 2**31 - 1)},
+        also_read={CHAT: "random_seed"},
+    ),
     Parameter(
         "frequency_penalty", float, ("frequency_penalty", None, None, "generationConfig.frequencyPenalty"), neutral=0
     ),

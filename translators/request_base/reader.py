@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.request_options import RequestLimits
 from wireshift.schemas.requests import ROOT, Given, Place, Request, Thinking, ToolResult, Turn
+from wireshift.translators.request_base.efforts import AUTO_BUDGET
 from wireshift.translators.request_base.envelope import exceeded
-from wireshift.translators.request_base.fields import checked, need, quoted, wrong_shape
+from wireshift.translators.request_base.fields import checked, need, quoted, refusal, wrong_shape
 from wireshift.translators.request_base.parameters import READ, SERVER_STATE
 from wireshift.translators.request_base.report import Report
 
@@ -62,6 +63,12 @@ class Reader(ABC):
         for name in checked(node[key], list, (at, key)):
             if name not in ("text", "TEXT"):
                 self.report.block("unsupported_field", (at, key), f"{self.report.target} cannot be asked for media")
+
+    def read_budget(self, node: Json, key: str, at: Place) -> None:
+        tokens = checked(node.get(key), int, (at, key))
+        if tokens < AUTO_BUDGET:
+            raise refusal("invalid_request", (at, key), "a thinking budget cannot be negative")
+        self.thinking.budget = Given(tokens, (at, key))
 
     def messages(self, body: Json, key: str) -> list[Any]:
         if not isinstance(messages := body.get(key), list):

@@ -1,5 +1,7 @@
 """What one conversion could not keep, judged by its policy."""
 
+from collections import Counter
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -23,14 +25,13 @@ class Report(Struct, gc=False):
     target: str
     blocked: bool = False
     _listed: list[Problem] = []
-    _repeats: dict[str, int] = {}
+    _repeats: Counter[str] | None = None
 
     def note(self, at: Place, message: str, code: Code = _NOTE_CODE) -> None:
         """Side information is lost."""
         if NOTED[self.policy] == "fatal":
             raise refusal(NOTE_CODE["fatal"], at, message)
-        count = self._repeats[message] = self._repeats.get(message, 0) + 1
-        if count <= LISTED_REPEATS:
+        if len(self._listed) < LISTED_REPEATS or self._count(message) <= LISTED_REPEATS:
             self._listed.append(Problem("loss", code, message, path(at) or None, self.target))
 
     def block(self, code: Code, at: Place, message: str) -> None:
@@ -52,8 +53,15 @@ class Report(Struct, gc=False):
 
     def losses(self) -> list[Problem]:
         listed = self._listed
-        if len(listed) >= LISTED_REPEATS:
+        if self._repeats:
             for message, index in {loss.message: index for index, loss in enumerate(listed)}.items():
                 if (more := self._repeats[message] - LISTED_REPEATS) > 0:
                     listed[index] = replace(listed[index], message=f"{message} (and at {more} later places)")
         return listed
+
+    def _count(self, message: str) -> int:
+        """Few requests lose so much that their repeats need counting."""
+        if not self._repeats:
+            self._repeats = Counter(loss.message for loss in self._listed)
+        self._repeats[message] += 1
+        return self._repeats[message]

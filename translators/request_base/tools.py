@@ -1,9 +1,13 @@
 """What makes a request's tools and schemas valid in any protocol."""
 
+from typing import Any
+
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.requests import Place, Request
-from wireshift.translators.request_base.fields import checked, maybe, quoted
+from wireshift.translators.request_base.fields import checked, need, quoted, wrong_shape
 from wireshift.translators.request_base.report import Report
+
+_SCHEMAS = frozenset((dict, bool))
 
 
 def check_tools(request: Request, report: Report) -> None:
@@ -33,9 +37,40 @@ def _check_schema(schema: Json, at: Place, report: Report) -> None:
     kind = schema.get("type", "object")
     if kind != "object" and not (isinstance(kind, list) and "object" in kind):
         report.block("invalid_request", (at, "type"), "a tool's schema must describe an object")
-    maybe(schema, "properties", dict, at)
-    if required := maybe(schema, "required", list, at):
-        checked(required, list, (at, "required"))
+    check_members(schema, at)
+
+
+def check_members(schema: Json, at: Place) -> None:
+    properties, required = schema.get("properties"), schema.get("required")
+    if properties is not None and not (
+        type(properties) is dict and _SCHEMAS.issuperset(map(type, properties.values()))
+    ):
+        for name, member in checked(properties, dict, (at, "properties")).items():
+            if not isinstance(member, dict | bool):
+                raise wrong_shape(member, dict, (at, "properties", name))
+    if required is not None:
+        checked(need(schema, "required", list, at), list, (at, "required"))
+
+
+def is_closed(schema: Json | None) -> bool:
+    return schema is not None and schema.get("additionalProperties") is False
+
+
+def closed(schema: Any) -> Any:
+    """The schema with each object held to its properties, unless it says otherwise. Keywords alone are walked."""
+    if isinstance(schema, list):
+        return [*map(closed, schema)]
+    if not isinstance(schema, dict):
+        return schema
+    copy = dict(schema)
+    for key, value in schema.items():
+        if key in ("properties", "$defs", "definitions") and isinstance(value, dict):
+            copy[key] = {name: closed(member) for name, member in value.items()}
+        elif key in ("items", "prefixItems", "anyOf", "oneOf"):
+            copy[key] = closed(value)
+    if schema.get("properties") and "allOf" not in schema:
+        copy.setdefault("additionalProperties", False)
+    return copy
 
 
 def fits_strict(schema: object) -> bool:

@@ -2,12 +2,13 @@
 
 import re
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import msgspec
 
 from wireshift.schemas.events import Issuer, Signature
-from wireshift.schemas.problems import Code
+from wireshift.schemas.problems import Code, ConversionError
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.request_options import ModelTraits, RequestOptions
 from wireshift.schemas.requests import (
@@ -22,6 +23,7 @@ from wireshift.schemas.requests import (
     ToolChoice,
     Turn,
 )
+from wireshift.translators.json_text import load_json
 from wireshift.translators.request_base.efforts import DIRECTIVES, PRESETS, Directive, effort_for
 from wireshift.translators.request_base.envelope import JSON_DEPTH, outweighs
 from wireshift.translators.request_base.fields import quoted, refusal
@@ -31,6 +33,7 @@ from wireshift.translators.request_base.parameters import BY_NAME, WRITE, Parame
 from wireshift.translators.request_base.report import Report
 
 _decode_object = msgspec.json.Decoder(dict).decode
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 class Writer(ABC):
@@ -38,7 +41,10 @@ class Writer(ABC):
 
     target: ClassVar[str]
     call_ids: ClassVar[re.Pattern[str]] = re.compile(r"(?s).+")
+    call_names: ClassVar[re.Pattern[str]] = re.compile(r"(?s).+")
     tool_names: ClassVar[re.Pattern[str]] = re.compile(r"(?s).+")
+    results_in_order: ClassVar[bool] = False
+    """Whether the target may pair results with calls by their order alone."""
     issuers: ClassVar[tuple[Issuer, ...]] = ()
     """Whose signatures the target knows as its own."""
 
@@ -167,6 +173,10 @@ class Writer(ABC):
         try:
             arguments: Json = _decode_object(text)
         except (ValueError, RecursionError):
+            if _ESCAPED_SURROGATE.search(text):  # half of a pair needs the slower parser
+                with suppress(ConversionError):
+                    if isinstance(parsed := load_json(text.encode(errors="replace"), JSON_DEPTH), dict):
+                        return parsed
             if text.strip() not in ("", "null"):
                 self.block("invalid_target_field", call.at, "arguments that are not one JSON object")
                 return {"arguments": text}
@@ -187,10 +197,12 @@ class Writer(ABC):
         """The tool's schema, for a target that requires one, of type `object`."""
         schema = tool.schema or {"type": "object", "properties": {}}
         if "strict" in schema:
-            self.note((tool.schema_at, "strict"), "'strict' inside a schema")
-        elif schema.get("type") == "object":
-            return schema
-        return {key: value for key, value in schema.items() if key != "strict"} | {"type": "object"}
+            schema = self.without_strict(tool, schema)
+        return schema if schema.get("type") == "object" else schema | {"type": "object"}
+
+    def without_strict(self, tool: Tool, schema: Json) -> Json:
+        self.note((tool.schema_at, "strict"), "'strict' inside a schema")
+        return {key: value for key, value in schema.items() if key != "strict"}
 
     def builtin_tools(self) -> list[Json]:
         declarations = []

@@ -23,7 +23,7 @@ from wireshift.translators.request_base.history import History
 from wireshift.translators.request_base.models import resolve_model
 from wireshift.translators.request_base.reader import Reader
 from wireshift.translators.request_base.report import Report
-from wireshift.translators.request_base.tools import check_tools
+from wireshift.translators.request_base.tools import check_members, check_tools
 from wireshift.translators.request_base.writer import Writer
 
 READERS: dict[str, type[Reader]] = {
@@ -61,8 +61,10 @@ def translate_request(
         has_calls = check_envelope(request, options.limits)
         if request.tools or request.choice:
             check_tools(request, report)
+        if request.output and request.output.schema:
+            check_members(request.output.schema, request.output.schema_at)
         if has_calls:
-            History(report, writer.call_ids).pair(request)
+            History(report, writer).pair(request)
         request.model = resolve_model(model or request.model, options)
         result = Result(writer(request, report, options).write(), report.losses())
     except ConversionError as error:
@@ -84,4 +86,4 @@ def _check_unchanged(body: Json, reader: type[Reader], policy: Policy, options: 
         faults = Report("default", reader.protocol)
         if not request.builtin_tools:
             check_tools(request, faults)
-        History(faults, Writer.call_ids).pair(request)
+        History(faults, Writer).pair(request)  # type: ignore[type-abstract]
