@@ -16,7 +16,7 @@ from wireshift import ConversionError, translate_response
 CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
 BLOCKS = {"unsupported_content", "lossy_conversion_blocked", "invalid_enum_value"}
 CLASSES = [
-    {"stop", "completed", "end_turn", "stop_sequence", "STOP", "tool_calls", "function_call", "tool_use"},
+    {"", "stop", "completed", "end_turn", "stop_sequence", "STOP", "tool_calls", "function_call", "tool_use"},
     {"length", "max_output_tokens", "max_tokens", "model_context_window_exceeded", "MAX_TOKENS"},
 ]
 
