@@ -57,7 +57,7 @@ class Settings(BaseSettings, Table):
     def _no_login(cls, brokers: list[str]) -> list[str]:
         """Messages and logs name the brokers."""
         if any("@" in address for address in brokers):
-            raise ValueError("an address is HOST:PORT; a login goes in kafka.username and kafka.password")
+            raise ValueError("an address with a login is not HOST:PORT: use kafka.username and kafka.password")
         return brokers
 
     @field_validator("read_finish")
