@@ -1,7 +1,6 @@
 """Recorded responses and error bodies, read in place. `pytest -s` prints the refusals by reason."""
 
 import json
-import re
 from collections import Counter
 from itertools import product
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.streams.generate import objects
-from tests.streams.wire import CHAT, DIRECTIONS, PROTOCOLS
+from tests.streams.wire import DIRECTIONS, PROTOCOLS
 from tests.support.sdks import read_body
 from wireshift import ConversionError, translate_response
 
@@ -38,10 +37,6 @@ def holds_media(body):
     )
 
 
-def unmarked(signature):
-    return re.sub(r"^wsig1:(anthropic|openai|gemini)[^:]*:[^:]*:", "", signature)
-
-
 def meaning(reading):
     ending = next((number for number, reasons in enumerate(CLASSES) if reading.finish in reasons), "filtered")
     return {
@@ -67,12 +62,10 @@ def test_a_response_survives_the_way_back_or_is_refused_for_a_reason(source, tar
         abroad = read_body(there.body, target)
         home = read_body(translate_response(there.body, target, source).body, source)
         assert meaning(abroad) == meaning(home) == meaning(original), name
-        # What a Chat gateway relays from another provider comes back with that provider's mark.
-        restored = [unmarked(value) if source == CHAT else value for value in home.signatures]
         if any(loss.field.startswith("parts.") for loss in there.losses):  # a noted part takes its signature along
-            assert set(restored) <= set(original.signatures), name
+            assert set(home.signatures) <= set(original.signatures), name
         else:
-            assert restored == original.signatures, name
+            assert home.signatures == original.signatures, name
 
 
 def test_when_lenient_only_an_ending_is_refused():

@@ -127,8 +127,13 @@ def test_the_time_is_the_sources_or_else_the_callers(source, time):
 def test_a_signature_is_marked_abroad_and_restored_after_two_hops(source, target):
     answer = Answer([Part("reasoning", ["Hm"], "c2lnbmVk"), Part("text", ["Hi"])])
     abroad, _ = convert(answer.stream(source), source, target)
-    (signature,) = read_stream(abroad, target).signatures
-    assert signature != "c2lnbmVk"
+    reading = read_stream(abroad, target)
+    (signature,) = reading.signatures
+    formats = {ANTHROPIC: "anthropic-claude-v1", RESPONSES: "openai-responses-v1"}
+    if target == CHAT and source in formats:  # as Chat gateways mark it
+        assert reading.body["choices"][0]["message"]["reasoning_details"][0]["format"] == formats[source]
+    else:
+        assert signature != "c2lnbmVk"
     third = next(protocol for protocol in others(target) if protocol != source)
     home, _ = convert(convert(abroad, target, third)[0], third, source)
     assert read_stream(home, source).signatures == ["c2lnbmVk"]

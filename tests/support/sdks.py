@@ -168,13 +168,15 @@ def _describe_chat(body):
     reading.text, reading.refusal = message.get("content") or "", message.get("refusal") or ""
     if isinstance(reading.text, dict):  # in JSON mode, some providers give the object itself
         reading.text = json.dumps(reading.text, separators=(",", ":"), ensure_ascii=False)
-    reading.reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
+    details = message.get("reasoning_details") or ()
+    detailed = "".join(detail.get("text") or detail.get("summary") or "" for detail in details)
+    reading.reasoning = message.get("reasoning_content") or message.get("reasoning") or detailed
     if isinstance(reading.text, list):  # Mistral's parts
         thoughts = [piece for part in reading.text for piece in part.get("thinking", ())]
         reading.reasoning, reading.text = (
             "".join(part.get("text", "") for part in parts) for parts in (thoughts, reading.text)
         )
-    opaque = [detail.get("signature") or detail.get("data") for detail in message.get("reasoning_details") or ()]
+    opaque = [detail.get("signature") or detail.get("data") for detail in details]
     opaque.append(_count(message, "extra_content", "google", "thought_signature"))
     for call in message.get("tool_calls") or ():
         function = call.get("function") or call["custom"]
