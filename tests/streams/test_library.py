@@ -131,7 +131,7 @@ def test_a_signature_is_marked_abroad_and_restored_after_two_hops(source, target
     (signature,) = reading.signatures
     formats = {ANTHROPIC: "anthropic-claude-v1", RESPONSES: "openai-responses-v1"}
     if target == CHAT and source in formats:  # as Chat gateways mark it
-        assert reading.body["choices"][0]["message"]["reasoning_details"][0]["format"] == formats[source]
+        assert reading.body["choices"][0]["message"]["reasoning_details"][-1]["format"] == formats[source]
     else:
         assert signature != "c2lnbmVk"
     third = next(protocol for protocol in others(target) if protocol != source)
