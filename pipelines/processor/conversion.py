@@ -117,4 +117,5 @@ def error_record(problem: Problem, intake: Intake, excerpt: str | None = None) -
 
 
 def _span(start: float | None, end: float | None) -> float | None:
-    return None if start is None or end is None or end < start else end - start
+    """Equal times are one reading of the clock, which says nothing of a span."""
+    return None if start is None or end is None or end <= start else end - start

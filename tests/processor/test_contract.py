@@ -190,3 +190,8 @@ def test_a_summary_always_fits_a_record(partition, model):
     assert published.summary("k")["outcome"] == "stop"
     assert "limit_exceeded" in published.codes("k", "loss")
     assert all(published.stream("k", target) for target in PROTOCOLS)
+
+
+def test_one_time_alone_gives_no_spans(partition):
+    timings = partition.send(("k", chat_stream(["Hello"]), {"time": TIME})).summary("k")["timings"]
+    assert (timings["first_token_ms"], timings["duration_ms"]) == (None, None)
