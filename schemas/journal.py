@@ -61,6 +61,7 @@ class Entry(Struct, kw_only=True):
     """What changed in one transaction or, in a checkpoint, all that there is."""
 
     version: Literal[1] = 1
+    checkpoint: bool = False
     position: int
     """The offset of the next record to read."""
     time: int

@@ -5,19 +5,14 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from traceback import extract_tb
 
+from msgspec.structs import replace
+
 from wireshift.pipelines.processor.budget import Budget
 from wireshift.pipelines.processor.clock import PartitionClock
 from wireshift.pipelines.processor.conversion import error_record
 from wireshift.pipelines.processor.ended import Ended, padding_tail
 from wireshift.pipelines.processor.flow import Flow
-from wireshift.pipelines.processor.intake import (
-    MAX_KEY_BYTES,
-    RawHeaders,
-    Slot,
-    names_request,
-    number,
-    slot_of,
-)
+from wireshift.pipelines.processor.intake import MAX_KEY_BYTES, RawHeaders, Slot, names_request, number, slot_of
 from wireshift.pipelines.processor.opener import Opener
 from wireshift.pipelines.processor.records import Outbox, RawRecord
 from wireshift.schemas.headers import KIND, ORIGIN, SEQ
@@ -45,6 +40,7 @@ class Processor:
         self._touched: dict[Flow, None] = {}  # since the last drain, in order
         self._reports: list[tuple[bytes | None, Intake, Problem]] = []
         self._next_sweep = 0.0
+        self._started_over = False
 
     @property
     def touched(self) -> int:
@@ -96,12 +92,13 @@ class Processor:
         entry = self._entry(position, going, new, list(self.ended.changed.values()))
         self._touched.clear()
         self.ended.changed.clear()
-        return entry
+        started_over, self._started_over = self._started_over, False
+        return self.checkpoint(position) if started_over else entry
 
     def checkpoint(self, position: int) -> Entry:
         """The whole state, right after a `drain`."""
         flows = list(self.open.values())
-        return self._entry(position, flows, flows, list(self.ended.by_slot.values()))
+        return replace(self._entry(position, flows, flows, list(self.ended.by_slot.values())), checkpoint=True)
 
     def lose_input(self, message: str, offset: int) -> None:
         """Records from `offset` on will never be read. Any open response may have had some among them."""
@@ -110,10 +107,11 @@ class Processor:
             self._fail(flow, "state_lost", message)
 
     def start_over(self, message: str, offset: int) -> None:
-        """The input goes on from somewhere else, where keys may come again."""
+        """The input goes on from somewhere else, where keys and offsets may come again: earlier entries are void."""
         self.lose_input(message, offset)
         self.ended = Ended()
         self.latest = None
+        self._started_over = True
 
     def release(self) -> None:
         """Gives back this partition's share of the budget."""

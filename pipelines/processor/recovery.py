@@ -7,6 +7,7 @@ prove that it did: a response for which they do not is ended, never resumed wron
 from collections.abc import Iterator
 from zlib import crc32
 
+from wireshift.pipelines.processor.ended import Ended
 from wireshift.pipelines.processor.flow import Flow
 from wireshift.pipelines.processor.intake import names_request, slot_of
 from wireshift.pipelines.processor.processor import Processor
@@ -35,6 +36,8 @@ class Recovery:
         self._fed: set[Flow] = set()
 
     def read(self, entry: Entry) -> None:
+        if entry.checkpoint:
+            self._opened, self._progress, self._processor.ended = {}, {}, Ended()
         self.position, self._latest = entry.position, entry.latest
         self._processor.clock.time = entry.time
         for rules, responses in entry.opened:

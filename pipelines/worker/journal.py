@@ -47,13 +47,13 @@ class Journal:
     def checkpoint_due(self) -> bool:
         return self._allowance <= 0
 
-    def records(self, entry: Entry, checkpoint: bool) -> list[Outgoing]:
+    def records(self, entry: Entry) -> list[Outgoing]:
         value = _encode(entry)
         # Checkpoints that far apart are a fixed share of what is written, and bound what a recovery reads.
-        self._allowance = max(4 * len(value), MIB) if checkpoint else self._allowance - len(value)
+        self._allowance = max(4 * len(value), MIB) if entry.checkpoint else self._allowance - len(value)
         records: list[Outgoing] = [(None, piece, [MORE]) for piece in pieces(value)]
         records[-1][2].clear()
-        if checkpoint:
+        if entry.checkpoint:
             records[0][2].append(_CHECKPOINT)
         return records
 

@@ -119,17 +119,16 @@ class PartitionWorker:
             entry = processor.drain(reader.position)
             delivery = outbox.take()
             if delivery.records or reader.position != committed:
-                if checkpoint := journal.checkpoint_due:
+                if journal.checkpoint_due:
                     entry = processor.checkpoint(reader.position)
                 with metrics.COMMIT_SECONDS.time():
-                    entry_records = journal.records(entry, checkpoint)
-                    await transactions.commit(delivery.records, journal, entry_records, checkpoint, reader.position)
+                    await transactions.commit(delivery.records, journal, entry)
                 committed = reader.position
                 metrics.count(self._source, count, delivery)
-                del delivery, entry, entry_records  # not to hold two transactions' worth at once
-                if checkpoint and journal.start and began >= next_trim:
+                if entry.checkpoint and journal.start and began >= next_trim:
                     next_trim = began + TRIM_SECONDS
                     await self._trim(journal)
+                del delivery, entry  # not to hold two transactions' worth at once
                 if not reader.behind:
                     await asyncio.sleep(began + interval - time.monotonic())
             self._failures = 0

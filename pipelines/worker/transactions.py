@@ -12,6 +12,7 @@ from wireshift.pipelines.kafka.connection import connection_arguments
 from wireshift.pipelines.processor.records import Outgoing
 from wireshift.pipelines.worker.journal import Journal
 from wireshift.schemas.headers import PIECE_BYTES
+from wireshift.schemas.journal import Entry
 from wireshift.schemas.settings.root import Settings
 
 TIMEOUT_SECONDS = 60
@@ -32,25 +33,18 @@ class Transactions:
     def worn_out(self) -> bool:
         return self._sent > MAX_RECORDS
 
-    async def commit(
-        self,
-        records: dict[TopicPartition, list[Outgoing]],
-        journal: Journal,
-        entry: list[Outgoing],
-        checkpoint: bool,
-        position: int,
-    ) -> None:
+    async def commit(self, records: dict[TopicPartition, list[Outgoing]], journal: Journal, entry: Entry) -> None:
         """All or nothing. After any error this producer is useless, and the next one aborts what it left."""
         producer = self._producer
         async with asyncio.timeout(TIMEOUT_SECONDS):
             await producer.begin_transaction()
             # aiokafka would commit even though a batch had failed, so each is awaited first.
             entry_offset, *_ = await asyncio.gather(
-                self._send(journal.partition, entry), *(self._send(*each) for each in records.items())
+                self._send(journal.partition, journal.records(entry)), *(self._send(*each) for each in records.items())
             )
-            if checkpoint:
+            if entry.checkpoint:
                 journal.start = entry_offset
-            offsets = {self._source: OffsetAndMetadata(position, journal.metadata)}
+            offsets = {self._source: OffsetAndMetadata(entry.position, journal.metadata)}
             await producer.send_offsets_to_transaction(offsets, self._group)
             await producer.commit_transaction()
 

@@ -93,3 +93,15 @@ def test_a_stalled_response_does_not_make_recovery_read_all_that_followed_it(par
     partition.send(("stalled", BEGUN), *(("other", b"") for _ in range(20_000)), ("other", REST), ("k", BEGUN))
     partition.restart()
     assert len(partition.replayed) == 2
+
+
+def test_responses_that_ended_as_the_input_began_anew_stay_ended(partition):
+    partition.send(("k", BEGUN), ("again", BEGUN))
+    partition.processor.start_over("the topic has been made anew", partition.position)
+    partition.log, partition.position = [], 0
+    partition.send(("other", BEGUN))
+    partition.restart()
+    published = partition.send(("other", REST))
+    for key in "k", "again":
+        published.assert_failed(key, "state_lost")
+    assert (published.summary("other")["outcome"], partition.budget.responses) == ("stop", 0)
