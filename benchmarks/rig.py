@@ -14,8 +14,8 @@ from aiokafka import AIOKafkaProducer
 
 from benchmarks.traffic import Response
 from tests.support.kafka import Command, Kafka
+from wireshift.pipelines.kafka.partitioning import key_hash
 from wireshift.pipelines.kafka.topics import ensure_topics
-from wireshift.pipelines.live.partitioning import key_hash
 from wireshift.schemas import headers
 from wireshift.schemas.protocols import CHAT, WireProtocol
 

@@ -1,10 +1,4 @@
-"""Two things that Kafka stores and aiokafka cannot read. At either, it raises on every fetch, so the partition stalls.
-
-- A transaction's marker that compaction has emptied.
-- A header whose name is not UTF-8.
-
-aiokafka has no option for them, so this builds on private parts that its releases 0.14 and 0.15 share.
-"""
+"""Changes to how aiokafka unpacks a fetch. They build on private parts that its releases 0.14 and 0.15 share."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -16,8 +10,20 @@ from aiokafka.record.memory_records import MemoryRecords, _MemoryRecordsPy
 
 
 def unpack_any_record() -> None:
-    """For all of this process's consumers."""
+    """Has this process's consumers read two things that Kafka stores, and at which aiokafka raises on every fetch.
+
+    They are a header whose name is not UTF-8, and a transaction's marker that compaction has emptied.
+    """
     fetcher.MemoryRecords, fetcher.PartitionRecords = _Fetch, _Records
+
+
+def read_records_uncopied() -> None:
+    """Has this process's consumers give records as parsed, which have no `topic` or `partition`.
+
+    aiokafka copies each into a `ConsumerRecord`, which takes longer than parsing it, and has no option not to. Should a
+    release drop this private method, the copies come back and nothing breaks.
+    """
+    fetcher.PartitionRecords._consumer_record = lambda self, partition, record: record
 
 
 class _Fetch:

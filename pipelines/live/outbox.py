@@ -16,8 +16,8 @@ from msgspec import Struct, field
 from tenacity import AsyncRetrying, RetryCallState, stop_after_delay, stop_never, wait_exponential
 
 from wireshift.pipelines.kafka.connection import admin_client, connection_arguments
+from wireshift.pipelines.kafka.partitioning import key_hash
 from wireshift.pipelines.kafka.topics import ensure_topics
-from wireshift.pipelines.live.partitioning import key_hash
 from wireshift.schemas.headers import PIECE_BYTES, SEQ
 from wireshift.schemas.protocols import PROTOCOLS
 from wireshift.schemas.settings.root import Settings

@@ -13,6 +13,7 @@ import structlog
 from wireshift.pipelines.errors import UserError
 from wireshift.pipelines.live.outbox import Headers, Outbox, RawRecord, Route
 from wireshift.pipelines.live.settings import settings_for
+from wireshift.pipelines.processor.intake import MAX_KEY_BYTES
 from wireshift.schemas.headers import CLOSE, KIND, MODEL, MORE, PROTOCOL, SEQ, TIME, Close
 from wireshift.schemas.options import MIB
 from wireshift.schemas.protocols import CHAT, GEMINI, Kind, protocol_named
@@ -25,7 +26,6 @@ Time = float | EllipsisType | None
 """Seconds since 1970. `...` is now, and None is unknown: the summary then has no timings."""
 
 CONTRACT_HEADERS = frozenset({SEQ, TIME, PROTOCOL, KIND, MODEL, CLOSE, MORE})
-MAX_KEY_BYTES = 1024
 MAX_HEADER_BYTES = 65_536
 
 

@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 
 from aiokafka import TopicPartition
 
+from wireshift.pipelines.kafka.partitioning import key_hash
 from wireshift.pipelines.kafka.reading import committed_reader
 from wireshift.pipelines.kafka.topics import ensure_topics
-from wireshift.pipelines.live.partitioning import key_hash
 from wireshift.pipelines.live.reading.cache import Cache
 from wireshift.pipelines.live.reading.errors import ReadError, UnknownResponse
 from wireshift.pipelines.live.reading.history import PAGE_BYTES, History

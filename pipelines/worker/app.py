@@ -13,13 +13,13 @@ from prometheus_client import REGISTRY
 
 from wireshift.pipelines.errors import UserError
 from wireshift.pipelines.kafka.connection import admin_client
+from wireshift.pipelines.kafka.unpacking import read_records_uncopied
 from wireshift.pipelines.live.server import application, listening
 from wireshift.pipelines.processor.budget import Budget
 from wireshift.pipelines.processor.opener import rules_of
 from wireshift.pipelines.worker import metrics
 from wireshift.pipelines.worker.context import Context
 from wireshift.pipelines.worker.group import Member
-from wireshift.pipelines.worker.reader import read_records_uncopied
 from wireshift.pipelines.worker.topics import Topics
 from wireshift.schemas.settings.root import Settings
 

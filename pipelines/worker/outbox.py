@@ -8,7 +8,7 @@ import orjson
 from aiokafka import TopicPartition
 from pydantic_core import PydanticSerializationError
 
-from wireshift.pipelines.live.partitioning import key_hash
+from wireshift.pipelines.kafka.partitioning import key_hash
 from wireshift.pipelines.processor.records import Outgoing
 from wireshift.schemas.headers import PIECE_BYTES
 from wireshift.schemas.journal import Headers

@@ -5,7 +5,6 @@ import time
 
 import structlog
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import OffsetOutOfRangeError
 
 from wireshift.pipelines.processor.processor import Processor
@@ -23,15 +22,6 @@ TRANSACTION_RESPONSES = 2000
 """Each has records of its own for every target, which cost more memory than its input."""
 FETCH_RECORDS = 20_000
 """A compressed fetch can hold any number."""
-
-
-def read_records_uncopied() -> None:
-    """Has this process's consumers give records as parsed, which have no `topic` or `partition`.
-
-    aiokafka copies each into a `ConsumerRecord`, which takes longer than parsing it, and has no option not to. Should a
-    release drop this private method, the copies come back and nothing breaks.
-    """
-    PartitionRecords._consumer_record = lambda self, partition, record: record
 
 
 class Reader:
