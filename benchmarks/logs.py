@@ -2,7 +2,11 @@
 
     python -m benchmarks.logs [--megabytes 1000]
 
-The library gets the same bodies as bytes in memory, and gives bytes and summaries: it reads no log and writes no file.
+The library does the same translations, of bodies that it holds as bytes. It parses, translates and dumps each request;
+translates each stream from SSE in one chunk (for rows, it collects it), and each whole response; and dumps a summary of
+each. Only the command reads and parses the log, tells formats and protocols apart, frames Bedrock's events, redacts,
+adds times, labels and origins to the summaries, and writes rows or, by default, a file for each body.
+
 The command's CPU time is that of all its processes, the system's share included. Its memory is an upper bound, since
 Linux counts in it what this process held when it started the command.
 """

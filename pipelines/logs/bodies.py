@@ -7,7 +7,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, cast
 
-from wireshift.pipelines.logs.credentials import redact, redact_tool_servers
+from wireshift.pipelines.logs.credentials import redact, redact_request, redact_tool_servers
 from wireshift.pipelines.logs.events import DONE, event_protocol, is_error, is_reply, stream_of
 from wireshift.pipelines.logs.exchange import Body, Stream, Unreadable
 from wireshift.pipelines.logs.layouts.sniff import stream_protocol
@@ -59,23 +59,23 @@ def response_in(value: Any, options: ReadOptions, hint: WireProtocol | None = No
 
 def request_in(value: Any, options: ReadOptions, hint: str | None = None) -> Body | None:
     """`hint` settles between Chat and Anthropic, since a simple request is valid in both."""
-    translators = _request_translators()
     body = _json_in(value) if isinstance(value, str) else value
-    if not isinstance(body, dict):
-        return None
-    match body:
-        case {"messages": [{"role": _}, *_]} if hint and hint in (CHAT, ANTHROPIC):  # spares a walk over all messages
-            redact_tool_servers(body)
-            return Body(options.protocol or hint, body, "request")
+    if request := _as_request(body, options, hint) if isinstance(body, dict) else None:
+        redact_request(body)
+    return request
+
+
+def _as_request(body: Json, options: ReadOptions, hint: str | None) -> Body | None:
+    translators = _request_translators()
     provider = None if hint or options.kind == "request" else translators.recognise_embedding_request(body)
     if options.kind == "embedding-request" or provider:
         source = EMBEDDING_PROVIDER.get(options.source or "") or provider
         return Body(source, body, "embedding-request") if source else None
-    source = options.protocol
-    if not (protocol := translators.recognise_request(body) or (options.kind == "request" and source)):
-        return None
-    redact_tool_servers(body)
-    return Body(source or protocol, body, "request")
+    match body:
+        case {"messages": [{"role": _}, *_]} if hint and hint in (CHAT, ANTHROPIC):  # spares a walk over all messages
+            return Body(options.protocol or hint, body, "request")
+    protocol = translators.recognise_request(body) or (options.kind == "request" and options.protocol)
+    return Body(options.protocol or protocol, body, "request") if protocol else None
 
 
 def failure(protocol: str, message: str, code: str | None = None, status: int | None = None) -> Body:

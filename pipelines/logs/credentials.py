@@ -1,7 +1,7 @@
 """Keeping credentials out of the output.
 
 Headers and URLs are never copied. But providers and gateways quote them in error messages, users may take a label
-from one, and a request can hold those of the MCP servers that it names.
+from one, and a request can hold those of the MCP servers that it names, or be logged with its SDK's arguments.
 """
 
 import re
@@ -23,7 +23,12 @@ _SECRET = (
     r"|((?:api[-_ ]?key|security-token|cookie)\\?[\"']?\s{0,2}[:=]\s{0,2}\\?[\"']?)[^\s\"'\\,]{8,})"
     r"|\b(?:sk-|gsk_|xai-|AIza|ya29\.)[\w-]{16,}"
 )
-
+_SDK_ARGUMENTS = {
+    *("headers", "extra_headers", "default_headers", "extra_query", "default_query", "http_options", "httpOptions"),
+    *("api_key", "apiKey", "auth_token", "authorization", "azure_ad_token", "vertex_credentials"),
+    *("aws_access_key_id", "aws_secret_access_key", "aws_session_token"),
+}
+_SDK_URLS = {"api_base", "base_url", "baseURL", "url"}
 
 _is_plain = re.compile(r"(?:(?!sk[-_]|xai-|AIza)[\w-]){0,64}").fullmatch  # as most ids and labels are
 
@@ -74,6 +79,15 @@ def _fields(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
         yield name, value
         if value.startswith(("http", "/")):
             yield from re.findall(r"[?&]([\w-]{1,64})=([^&\s]+)", value[:4096])
+
+
+def redact_request(body: Json) -> None:
+    """An application often logs the arguments of its call, which hold more than the body that was sent."""
+    for name in body.keys() & _SDK_ARGUMENTS:
+        body[name] = body[name] and REDACTED
+    for name in body.keys() & _SDK_URLS:
+        body[name] = redact(body[name])
+    redact_tool_servers(body)
 
 
 def redact_tool_servers(body: Json) -> None:

@@ -183,7 +183,7 @@ def _framing(type: str) -> bytes:
 
 def _stream(frames: list[bytes], protocol: str, finished: bool) -> Stream:
     """SDKs swallow `[DONE]`, so their logs lack it. It is restored only after a finish: a cut must stay one."""
-    return Stream(protocol, [b"".join([*frames, b"data: [DONE]\n\n"] if finished and protocol == CHAT else frames)])
+    return Stream(protocol, [*frames, b"data: [DONE]\n\n"] if finished and protocol == CHAT else frames)
 
 
 def _first(items: object) -> Json:

@@ -22,7 +22,11 @@ LONGEST_OPENING = 4 * 1024 * 1024
 def read_logs(paths: Sequence[Path], options: ReadOptions) -> Iterator[Entry]:
     """Every entry of the files at and under `paths`; `-` is standard input. Memory stays flat."""
     for input in Names().given_to(find_inputs(paths)):
-        yield from Log(input, options).entries()
+        for entry in Log(input, options).entries():
+            match entry:
+                case Exchange(response=Stream(chunks=list(events)) as stream):  # one record on Kafka, not one an event
+                    stream.chunks = [b"".join(events)]
+            yield entry
 
 
 class Log:

@@ -267,3 +267,44 @@ def test_credentials_never_reach_the_output(read):
 def test_an_answer_that_speaks_of_keys_is_left_alone(read):
     text = "Send Authorization: Bearer YOUR_TOKEN_HERE, or ?key=abc"
     assert read(har(har_entry(CHAT_URL, CHAT_REQUEST, chat_response(text=text)))).texts == [text]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"api_key": SECRET},
+        {"extra_headers": {"x-gateway": SECRET}},
+        {"extra_query": {"code": SECRET}},
+        {"api_base": f"https://gateway.example/v1?key={SECRET}"},
+    ],
+)
+def test_an_sdks_arguments_keep_their_credentials_out_of_a_request(read, arguments):
+    request = CHAT_REQUEST | arguments | {"prompt_cache_key": "kept"}
+    embedding = {"model": "text-embedding-3-small", "input": "Hi"} | arguments
+    log = read(
+        lines([{"request": request, "response": chat_response()}, litellm(model_parameters=arguments), embedding])
+    )
+    assert (len(log.rows), log.rows[0]["request"]["prompt_cache_key"]) == (3, "kept")
+    assert SECRET.encode() not in log.everything
+
+
+@pytest.mark.parametrize(
+    ("ending", "outcome"),
+    [
+        ({"completion": chat_response()}, "stop"),
+        ({"response": None, "error": {"message": f"bad key {SECRET}"}}, "error"),
+        ({"error": "timed out"}, "error"),
+        ({"response": {"status": 429, "body": "Too many requests"}}, "error"),
+    ],
+)
+def test_a_requests_ending_counts_wherever_the_entry_has_it(read, ending, outcome):
+    log = read(lines([{"request": CHAT_REQUEST, "headers": {"x-api-key": SECRET}, **ending}]))
+    assert log.outcomes == [outcome]
+    assert SECRET.encode() not in log.everything
+
+
+def test_a_part_that_is_left_out_is_named(read):
+    log = read(lines([{"request": {"question": "Hi"}, "response": chat_response()}]))
+    assert "Skipped 1: a response's request" in log.said
+    log = read(lines([{"request": CHAT_REQUEST, "response": chat_response()}]), "--body-at", "respons")
+    assert [error["message"] for error in log.errors] == ["the request's response is not at respons"]

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from wireshift.pipelines.logs.bodies import request_in, response_in
+from wireshift.pipelines.logs.bodies import failure, http_failure, request_in, response_in
 from wireshift.pipelines.logs.credentials import REDACTED, names_credential
 from wireshift.pipelines.logs.events import is_error
-from wireshift.pipelines.logs.exchange import Body, Entry, Exchange, Fault, Skipped, Unreadable
+from wireshift.pipelines.logs.exchange import Body, Entry, Exchange, Fault, Skipped, Stream, Unreadable
 from wireshift.pipelines.logs.labels import as_text, labels_of
 from wireshift.pipelines.logs.times import EARLIEST, dated
 from wireshift.schemas.logs import ReadOptions
@@ -48,8 +48,13 @@ def read(entry: Json, options: ReadOptions) -> Iterator[Entry]:
     yield from faults
     if failed and request and request.kind == "request" and isinstance(response, Body):
         response.protocol = request.protocol
-    elif request and request.kind == "request" and usual.get("response") and not response and not faults:
-        yield Fault("the request's response is in no known protocol")
+    elif request and request.kind == "request" and not response and not faults:
+        response = _response_aside(usual, request.protocol, options)
+        if not response and usual.get("response"):
+            where = f"not at {options.body_at}" if options.body_at and not responses else "in no known protocol"
+            yield Fault(f"the request's response is {where}")
+    elif not request and not faults and (options.request_at or usual.get("request")) and requests:
+        yield Skipped("a response's request that is in no known protocol")
 
     exchange = Exchange(request, response)
     # Gemini's batch files and our own rows call the id `key`. In any other log, that may well be a credential.
@@ -64,6 +69,18 @@ def read(entry: Json, options: ReadOptions) -> Iterator[Entry]:
     times = (usual[name] for name in TIME_NAMES if name in usual and not options.time_at)
     time = next((time for time in times if not _is_span(time)), None)
     yield from dated(exchange, time, options)
+
+
+def _response_aside(usual: Json, protocol: str, options: ReadOptions) -> Stream | Body | None:
+    """How a request ended, where no response lies in the usual places. A failed call must not go uncounted."""
+    if not options.body_at and (response := _first(usual.values(), lambda value: response_in(value, options), [])):
+        return response
+    match usual:
+        case {"response": {"status": int(status)} | {"status_code": int(status)} as message} if 400 <= status < 600:
+            return http_failure(protocol, status, message.get("body"))
+        case {"error": {"message": str(said)} | str(said)} if said:
+            return failure(protocol, said)
+    return None
 
 
 def annotate(exchange: Exchange, entry: Json, options: ReadOptions) -> Iterator[Entry]:

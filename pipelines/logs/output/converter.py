@@ -143,14 +143,15 @@ class _Converter:
         return conversion
 
     def _feed(self, exchange: Exchange, conversion: Conversion, chunks: Iterable[bytes]) -> None:
+        quoting, arriving = self.job.rules.excerpt_bytes, not isinstance(chunks, list)
         for chunk in chunks:
-            if self.job.rules.excerpt_bytes:  # an excerpt is the start of what was just fed
+            if quoting:  # an excerpt is the start of what was just fed
                 for event in _events(chunk):
                     conversion.feed(event)
                     conversion.quote(event)
             else:
                 conversion.feed(chunk)
-            if not isinstance(chunks, list):  # it comes from a file or a pipe, and is passed on as it comes
+            if arriving:  # from a file or a pipe: it is passed on as it comes
                 self._write_frames(exchange, conversion)
         conversion.close()
 
