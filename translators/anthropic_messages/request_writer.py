@@ -86,7 +86,10 @@ class AnthropicWriter(Writer):
                 self.report.note(choice.at, f"{ANTHROPIC} has no list of allowed tools, so the others are left out")
             tools, choice.names = [tool for tool in tools if tool.name in choice.names], []
             self.request.builtin_tools = []
-        if declarations := [self._tool(tool) for tool in tools] + self.builtin_tools():
+        declarations = [*map(self._tool, tools)]
+        if self.request.builtin_tools:
+            declarations += self.builtin_tools()
+        if declarations:
             body["tools"] = declarations
         serial = self.take("parallel_tool_calls") is False and bool(declarations)
         if (choice := self.choice(bool(declarations))) or serial:

@@ -13,7 +13,8 @@ from wireshift.schemas.requests import Place
 from wireshift.translators.request_base.fields import objects, wrong_shape
 
 _CAPITAL = re.compile("[A-Z]")
-_REMEMBERED_LENGTH = 1024  # of an object's keys together, so that no huge one is kept alive
+_STEP = re.compile(r"\[(\d+)\]|([^.[]+)")
+_LONGEST_KEY = 64  # no longer one is Gemini's, or worth remembering
 
 
 @lru_cache(maxsize=512)
@@ -24,11 +25,15 @@ def _camel(key: str) -> str:
 
 def camel_keys(node: Json) -> Json:
     """The object with its own keys in camel case. What it holds is not touched."""
-    keys = "".join(node)
-    if "_" not in keys:
+    for key in node:
+        if "_" in key:
+            break
+    else:
         return node
-    camel = _camel if len(keys) <= _REMEMBERED_LENGTH else _camel.__wrapped__
-    return dict(zip(map(camel, node), node.values(), strict=True))
+    renamed = {}
+    for key, value in node.items():
+        renamed[_camel(key) if "_" in key and len(key) < _LONGEST_KEY else key] = value
+    return renamed
 
 
 def section(node: Json, key: str, at: Place) -> Json:
@@ -49,27 +54,33 @@ def listed(node: Json, key: str, at: Place) -> Iterable[tuple[Json, Place]]:
 
 
 @lru_cache(maxsize=512)
-def _steps(field: str) -> list[tuple[str, str, str, int | None]]:
-    """Of each step: its key, that in snake case, the text after it, and its index."""
-    steps = [step.partition("[") for step in field.split(".")]
-    return [
-        (key, _CAPITAL.sub(r"_\g<0>", key).lower(), bracket + rest, int(rest[:-1]) if rest[:-1].isdecimal() else None)
-        for key, bracket, rest in steps
-    ]
+def _humps(field: str) -> list[tuple[list[str | int], str, str, int]]:
+    """Of each key in camel case: the steps to it from the one before, it, its snake case, and its end from the end."""
+    humps = []
+    lead: list[str | int] = []
+    for step in _STEP.finditer(field):
+        index, key = step.groups()
+        if key and (snake := _CAPITAL.sub(r"_\g<0>", key).lower()) != key:
+            humps.append((lead, key, snake, len(field) - step.end()))
+            lead = []
+        else:
+            lead.append(key or int(index))
+    return humps
 
 
-def _respelt(field: str, body: Any) -> str:
+def _respelt(field: str, node: Any) -> str:
     """A path in camel case, as the body itself spells it."""
-    spelt, node = [], body
-    for key, snake, suffix, index in _steps(field):
-        if isinstance(node, dict):
+    try:
+        for lead, key, snake, rest in _humps(field):
+            for step in lead:
+                node = node[step]
             if key not in node and snake in node:
-                key = snake
-            node = node.get(key)
-            if index is not None and isinstance(node, list) and index < len(node):
-                node = node[index]
-        spelt.append(key + suffix)
-    return ".".join(spelt)
+                end = len(field) - rest
+                field, key = f"{field[: end - len(key)]}{snake}{field[end:]}", snake
+            node = node[key]
+    except (LookupError, TypeError):  # the path names what is missing
+        pass
+    return field
 
 
 def respell_error(error: ConversionError, body: object) -> None:

@@ -48,9 +48,9 @@ _YOUTUBE = ("https://youtu.be/", "https://www.youtube.com/", "https://youtube.co
 
 class GeminiReader(Reader):
     protocol = GEMINI
-    turns_at = (ROOT, "contents")
 
     def read(self, body: Json) -> Request:
+        self.request.turns_at = (ROOT, "contents")
         body = camel_keys(body)
         if not isinstance(body.get("contents"), dict):
             self.messages(body, "contents")

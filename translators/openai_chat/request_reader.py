@@ -55,9 +55,10 @@ class ChatReader(OpenAIReader):
         turns = self.request.turns
         for index, message in enumerate(messages):
             at = (ROOT, "messages", index)
-            if not isinstance(message, dict):
-                raise wrong_shape(message, dict, at)
-            role, content = message.get("role"), message.get("content")
+            try:
+                role, content = message.get("role"), message.get("content")
+            except AttributeError:
+                raise wrong_shape(message, dict, at) from None
             if type(content) is str:
                 parts: list[Any] = [content] if content else []
             else:
@@ -142,7 +143,7 @@ class ChatReader(OpenAIReader):
         for call, call_at in objects(message, "tool_calls", at):
             function = call.get("function")
             if (
-                len(call) == 3
+                len(call) == 3 + ("index" in call)
                 and type(function) is dict
                 and len(function) == 2
                 and call.get("type") == "function"

@@ -136,8 +136,11 @@ class ChatWriter(OpenAIWriter):
             ]
 
     def _user_content(self, parts: list[Any]) -> str | list[Json]:
-        content = [{"type": "text", "text": part} if type(part) is str else self._media(part) for part in parts]
-        return [part for part in content if part] or ""
+        content: list[Json] = []
+        for part in parts:
+            if entry := {"type": "text", "text": part} if type(part) is str else self._media(part):
+                content.append(entry)
+        return content or ""
 
     def _document_text(self, media: Media) -> str | None:
         """Chat takes no file but a PDF, so a text document goes in as its text."""

@@ -41,9 +41,9 @@ _TEXT = frozenset(("type", "text", "annotations", "logprobs"))
 
 class ResponsesReader(OpenAIReader):
     protocol = RESPONSES
-    turns_at = (ROOT, "input")
 
     def read(self, body: Json) -> Request:
+        self.request.turns_at = (ROOT, "input")
         self.read_fields(body, "", self.sections, ROOT)
         turns, items = self.request.turns, body.get("input")
         if isinstance(items, str):

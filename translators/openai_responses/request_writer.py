@@ -104,8 +104,11 @@ class ResponsesWriter(OpenAIWriter):
     def _content(self, parts: list[Any]) -> str | list[Json]:
         if len(parts) == 1 and type(parts[0]) is str:
             return parts[0]
-        content = [{"type": "input_text", "text": part} if type(part) is str else self._media(part) for part in parts]
-        return [part for part in content if part] or ""
+        content: list[Json] = []
+        for part in parts:
+            if entry := {"type": "input_text", "text": part} if type(part) is str else self._media(part):
+                content.append(entry)
+        return content or ""
 
     def _media(self, media: Media) -> Json | None:
         upload = {"file_id": media.file} if media.owner == "openai" else None

@@ -19,6 +19,7 @@ _KINDS: dict[type, str] = {
     type(None): "nothing",
 }
 
+LONGEST_NAME = 64
 LONGEST_PATH = 500  # a key may come from the body
 _REMEMBERED_PATHS = 2048
 _paths: dict[Place, str] = {}
@@ -54,7 +55,7 @@ def wrong_shape(value: object, kind: type, at: Place) -> ConversionError:
 
 def quoted(name: object) -> str:
     """A name from the body, short enough for a message."""
-    return repr(str(name)[:64])
+    return repr(str(name)[:LONGEST_NAME])
 
 
 def unknown_choice(*choices: tuple[str, str, Collection[str]]) -> ValueError:

@@ -3,6 +3,8 @@
 from itertools import islice, takewhile
 from typing import Any
 
+from msgspec import Struct
+
 from wireshift.schemas.requests import Reasoning, Request, ToolCall, ToolResult, Turn
 from wireshift.translators.ids import portable_call_id
 from wireshift.translators.request_base.fields import quoted
@@ -10,27 +12,24 @@ from wireshift.translators.request_base.report import Report
 from wireshift.translators.request_base.writer import Writer
 
 
-class History:
+class History(Struct, gc=False):
     """Gives each call an id that the target accepts and no other call has, and each result its call's id and name.
 
     Under `lenient`, a call with no result is dropped, and a result with no call becomes a user's turn.
     """
 
-    def __init__(self, report: Report, target: type[Writer]) -> None:
-        self._report = report
-        self._target = target
-        self._accepts_id = target.call_ids.fullmatch
-        self._in_order = target.results_in_order
-        self._names: set[str] = set()
-        self._taken: set[str] = set()
-        self._open: dict[str | int, ToolCall] = {}
-        """The calls that await a result, by their id in the source, or by a number if they have none."""
+    _report: Report
+    _target: type[Writer]
+    _names: set[str] = set()
+    _taken: set[str] = set()
+    _open: dict[str | int, ToolCall] = {}
+    """The calls that await a result, by their id in the source, or by a number if they have none."""
 
     def pair(self, request: Request) -> None:
         turns: list[Turn] = []
         waiting: list[Turn] = []  # what may not come between calls and their results
         parallel: list[tuple[int, list[str]]] = []  # where the results of several calls start, and the calls' ids
-        open_calls, taken, accepts_id = self._open, self._taken, self._accepts_id
+        open_calls, taken, accepts_id = self._open, self._taken, self._target.call_ids.fullmatch
         for turn in request.turns:
             role = turn.role
             if role == "tool":
@@ -71,7 +70,7 @@ class History:
                             self._ask(part)
                     elif type(part) is Reasoning:
                         reasoned = True
-                if self._in_order and len(open_calls) > 1:
+                if self._target.results_in_order and len(open_calls) > 1:
                     parallel.append((len(turns), [call.id for call in open_calls.values()]))
                 if reasoned and open_calls:
                     turn.parts = _with_calls_signed(turn.parts)
@@ -91,7 +90,7 @@ class History:
             self._names.add(call.name)
         else:
             self._report.block("invalid_target_field", call.at, f"{self._report.target} refuses this call's name")
-        if given in self._taken or not self._accepts_id(given):
+        if given in self._taken or not self._target.call_ids.fullmatch(given):
             fitted = portable_call_id(given) if given else f"call_{len(self._taken)}"
             while fitted in self._taken:
                 fitted = portable_call_id(f"{fitted} {len(self._taken)}")

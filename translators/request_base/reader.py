@@ -1,8 +1,9 @@
 """What the four request readers share."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar
+
+from msgspec import Struct, field
 
 from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.request_options import RequestLimits
@@ -16,24 +17,22 @@ from wireshift.translators.request_base.report import Report
 Sections = dict[str, Callable[[Any, Json, str, Place], None] | None]
 
 
-class Reader(ABC):
+class Reader(Struct, gc=False):
     """Reads one body into `request`, and reports whatever the canonical request has no place for.
 
     The loops over messages and parts test the usual shape in line, and call `need` and `rest` for any other.
     """
 
     protocol: ClassVar[WireProtocol]
-    turns_at: ClassVar[Place] = (ROOT, "messages")
     sections: ClassVar[Sections]
     """The top level's keys besides its parameters, each with the method that reads it, or None if `read` does."""
 
-    def __init__(self, report: Report, limits: RequestLimits) -> None:
-        self.report = report
-        self.limits = limits
-        self.request = Request(turns_at=self.turns_at)
+    report: Report
+    limits: RequestLimits
+    request: Request = field(default_factory=Request)
 
-    @abstractmethod
-    def read(self, body: Json) -> Request: ...
+    def read(self, body: Json) -> Request:
+        raise NotImplementedError
 
     def read_fields(self, node: Json, section: str, sections: Sections, at: Place) -> None:
         """Reads the top level, or the object that the table of parameters calls `section`."""

@@ -10,7 +10,7 @@ from wireshift.schemas.problems import Code, Problem
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.requests import Place
 from wireshift.translators.losses import BLOCKED, NOTE_CODE, NOTED
-from wireshift.translators.request_base.fields import path, quoted, refusal
+from wireshift.translators.request_base.fields import LONGEST_NAME, path, refusal
 
 Keys = set[str] | frozenset[str]
 
@@ -49,7 +49,7 @@ class Report(Struct, gc=False):
                     self.unknown_key(key, at)
 
     def unknown_key(self, key: str, at: Place) -> None:
-        self.note((at, key), f"{quoted(key)} has no place in {self.target}")
+        self.note((at, key), f"{key[:LONGEST_NAME]!r} has no place in {self.target}")
 
     def losses(self) -> list[Problem]:
         listed = self._listed

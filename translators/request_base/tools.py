@@ -7,6 +7,7 @@ from wireshift.schemas.requests import Place, Request
 from wireshift.translators.request_base.fields import checked, need, quoted, wrong_shape
 from wireshift.translators.request_base.report import Report
 
+_NAMES = frozenset((str,))
 _SCHEMAS = frozenset((dict, bool))
 
 
@@ -48,7 +49,7 @@ def check_members(schema: Json, at: Place) -> None:
         for name, member in checked(properties, dict, (at, "properties")).items():
             if not isinstance(member, dict | bool):
                 raise wrong_shape(member, dict, (at, "properties", name))
-    if required is not None:
+    if required is not None and not (type(required) is list and _NAMES.issuperset(map(type, required))):
         checked(need(schema, "required", list, at), list, (at, "required"))
 
 

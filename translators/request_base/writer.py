@@ -1,7 +1,6 @@
 """What the request writers share."""
 
 import re
-from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import Any, ClassVar
 
@@ -36,7 +35,7 @@ _decode_object = msgspec.json.Decoder(dict).decode
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-class Writer(ABC):
+class Writer(msgspec.Struct, gc=False):
     """Writes one canonical request as a body, and reports whatever the target has no place for."""
 
     target: ClassVar[str]
@@ -48,13 +47,12 @@ class Writer(ABC):
     issuers: ClassVar[tuple[Issuer, ...]] = ()
     """Whose signatures the target knows as its own."""
 
-    def __init__(self, request: Request, report: Report, options: RequestOptions) -> None:
-        self.request = request
-        self.report = report
-        self.options = options
+    request: Request
+    report: Report
+    options: RequestOptions
 
-    @abstractmethod
-    def write(self) -> Json: ...
+    def write(self) -> Json:
+        raise NotImplementedError
 
     @property
     def traits(self) -> ModelTraits:
@@ -80,8 +78,7 @@ class Writer(ABC):
                 self.lose_parameter(name, given)
                 continue
             section, key, restricted = table[name]
-            value = self._fitted(restricted, given) if restricted else given.value
-            if value is not None:
+            if (value := self._fitted(restricted, given) if restricted else given.value) is not None:
                 (body.setdefault(section, {}) if section else body)[key] = value
 
     def lose_parameter(self, name: str, given: Given) -> None:
@@ -101,7 +98,7 @@ class Writer(ABC):
             return None
         least, most = parameter.bounds[self.target]
         value = given.value
-        if parameter.kind is list:
+        if type(value) is list:
             if len(value) > most:
                 self.block("invalid_target_field", given.at, f"more than {most} of these")
             return value[: int(most)]

@@ -86,4 +86,4 @@ def _check_unchanged(body: Json, reader: type[Reader], policy: Policy, options: 
         faults = Report("default", reader.protocol)
         if not request.builtin_tools:
             check_tools(request, faults)
-        History(faults, Writer).pair(request)  # type: ignore[type-abstract]
+        History(faults, Writer).pair(request)
