@@ -244,3 +244,9 @@ def test_a_prefill_ends_in_no_white_space_for_anthropic():
 def test_an_earlier_spoken_answer_is_blocked():
     body = chat(HELLO, {"role": "assistant", "audio": {"id": "audio_1"}}, HELLO)
     assert refused(body, CHAT, GEMINI) == ("unsupported_content", "messages[1].audio")
+
+
+@pytest.mark.parametrize("target", [ANTHROPIC, GEMINI])
+def test_dropping_an_empty_last_message_is_noted(target):
+    body = chat(HELLO, {"role": "assistant", "content": "Hi."}, {**HELLO, "content": ""})
+    assert lost(convert(body, CHAT, target)) == ["messages[2]"]

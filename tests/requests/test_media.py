@@ -148,3 +148,16 @@ def test_base64_in_lines_is_joined_before_it_is_padded():
 def test_responses_may_spell_audio_as_chat_does():
     message = user({"type": "input_audio", "input_audio": {"data": "AAAA", "format": "mp3"}})
     assert lossless(BUILD[RESPONSES](message), RESPONSES, CHAT)["messages"] == [message]
+
+
+@pytest.mark.parametrize(
+    ("block", "losses"),
+    [
+        ({"type": "document", "source": {"type": "content", "content": [text("Fact")]}}, [".source"]),
+        ({"type": "search_result", "source": "s", "title": "t", "content": [text("Fact")]}, ["", ".source", ".title"]),
+    ],
+)
+def test_the_content_of_a_citable_source_is_kept(block, losses):
+    converted = convert(anthropic(user(block)), ANTHROPIC, CHAT)
+    assert converted.body["messages"] == [{"role": "user", "content": "Fact"}]
+    assert [loss.field for loss in converted.losses] == [f"messages[0].content[0]{end}" for end in losses]

@@ -37,6 +37,11 @@ _RESULT = frozenset(("type", "tool_use_id", "content", "is_error"))
 _THINKING = frozenset(("type", "thinking", "signature"))
 _TOOL = frozenset(("type", "name", "description", "input_schema", "strict"))
 _DIRECT = {"type": "direct"}
+_SOURCE = "source"  # in place of a role, for the blocks inside a source
+
+
+def _is_custom(source: object) -> bool:
+    return isinstance(source, dict) and source.get("type") == "content"
 
 
 class AnthropicReader(Reader):
@@ -187,9 +192,20 @@ class AnthropicReader(Reader):
                 if len(block) > 3 or text is None:
                     self.report.rest(block, _RESULT, at)
                     result.failed = (at, "is_error") if maybe(block, "is_error", bool, at) else None
+            elif kind == "search_result" and role != _SOURCE:
+                self._read_source(block, at, parts)
+            elif kind == "document" and role != _SOURCE and _is_custom(block.get("source")):
+                self.report.rest(block, {"type", "source"}, at)
+                self._read_source(block["source"], (at, "source"), parts)
             elif part := self._rarer_part(block, at, role):
                 parts.append(part)
         return parts
+
+    def _read_source(self, source: Json, at: Place, parts: list[Any]) -> None:
+        """Blocks that are grouped so that an answer can cite them."""
+        self.report.note(at, f"{self.report.target} cannot cite a source, so this one's content stands alone")
+        self.report.rest(source, {"type", "content"}, at)
+        self._read_content(source, "content", at, parts, _SOURCE)
 
     def _rarer_part(self, block: Json, at: Place, role: str) -> Reasoning | Media | None:
         kind = need(block, "type", str, at)

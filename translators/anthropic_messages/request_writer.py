@@ -183,6 +183,7 @@ class AnthropicWriter(Writer):
                 messages.append({"role": role, "content": content})
             results = None
         if self.nonempty(messages)[-1]["role"] == "assistant":
+            self.note_if_user_dropped(turns[-1])
             self._trim_prefill(messages[-1], turns[-1].at)
         return messages
 

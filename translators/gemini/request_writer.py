@@ -113,7 +113,9 @@ class GeminiWriter(Writer):
             results = None
             if parts := self._parts(turn.parts):
                 contents.append({"role": "model" if turn.role == "assistant" else "user", "parts": parts})
-        return self.nonempty(contents)
+        if self.nonempty(contents)[-1]["role"] == "model":
+            self.note_if_user_dropped(turns[-1])
+        return contents
 
     def _result(self, result: ToolResult) -> Json:
         parts = result.parts

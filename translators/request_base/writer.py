@@ -143,6 +143,11 @@ class Writer(msgspec.Struct, gc=False):
             )
         return messages
 
+    def note_if_user_dropped(self, last: Turn) -> None:
+        """For a body that ends on the model's turn, which asks the model to continue that."""
+        if last.role == "user":
+            self.note(last.at, "an empty last message, so the request ends on the model's turn")
+
     def refuse_media(self, media: Media) -> None:
         self.block("unsupported_content", media.at, describe(media))
 
