@@ -148,7 +148,11 @@ class GeminiWriter(Writer):
             else:
                 if waiting:
                     parts.append({"text": "", "thoughtSignature": waiting.value})
-                waiting = self._write_call(part, parts) if kind is ToolCall else self._write_thought(part, parts)
+                waiting = None
+                if kind is ToolCall:
+                    parts.append(self._call(part))
+                else:
+                    waiting = self._write_thought(part, parts)
                 continue
             if entry:
                 if waiting:
@@ -158,11 +162,10 @@ class GeminiWriter(Writer):
             parts.append({"text": "", "thoughtSignature": waiting.value})
         return parts
 
-    def _write_call(self, call: ToolCall, parts: list[Json]) -> Signature | None:
+    def _call(self, call: ToolCall) -> Json:
         signature = to_gemini(call.signature) if call.signature else GEMINI_PLACEHOLDER
         function = {"id": call.id, "name": call.name, "args": self.arguments(call)}
-        parts.append({"functionCall": function, "thoughtSignature": signature})
-        return None
+        return {"functionCall": function, "thoughtSignature": signature}
 
     def _write_thought(self, thought: Reasoning, parts: list[Json]) -> Signature | None:
         """Returns the signature if it belongs on the next part."""

@@ -20,7 +20,10 @@ def check_tools(request: Request, report: Report) -> None:
             report.block("invalid_request", (tool.at, "name"), f"two tools are named {quoted(tool.name)}")
         names.add(tool.name)
         if tool.schema:
-            _check_schema(tool.schema, tool.schema_at, report)
+            kind = tool.schema.get("type", "object")
+            if kind != "object" and not (isinstance(kind, list) and "object" in kind):
+                report.block("invalid_request", (tool.schema_at, "type"), "a tool's schema must describe an object")
+            check_members(tool.schema, tool.schema_at)
     if (choice := request.choice) and choice.names:
         for name in choice.names:
             if name in names:
@@ -32,13 +35,6 @@ def check_tools(request: Request, report: Report) -> None:
         choice.names = [name for name in choice.names if name in names]
         if not choice.names:
             request.choice = None
-
-
-def _check_schema(schema: Json, at: Place, report: Report) -> None:
-    kind = schema.get("type", "object")
-    if kind != "object" and not (isinstance(kind, list) and "object" in kind):
-        report.block("invalid_request", (at, "type"), "a tool's schema must describe an object")
-    check_members(schema, at)
 
 
 def check_members(schema: Json, at: Place) -> None:
