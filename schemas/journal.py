@@ -31,6 +31,8 @@ class Opened(Struct, array_like=True, gc=False):
     intake: Intake
     headers: Headers
     """Those of the user's that go on to converted records."""
+    opening: int
+    """CRC-32 of its first record, which tells a repeat of that from another response under the same key."""
 
 
 class Progress(Struct, array_like=True, gc=False):
@@ -53,6 +55,7 @@ class Closed(Struct, array_like=True, gc=False):
     is_request: bool
     seen: int
     next_seq: int
+    opening: int
     tail: bytes | None
     """The unfinished line that came after the ending. None once late content has been reported."""
 

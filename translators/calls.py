@@ -133,4 +133,7 @@ def arguments_text(arguments: object) -> str:
 
 
 def arguments_object(call: Call) -> dict[str, object]:
-    return msgspec.json.decode(call.arguments) or {}
+    try:
+        return msgspec.json.decode(call.arguments) or {}
+    except msgspec.ValidationError:
+        raise msgspec.ValidationError("a number is out of range - at `$.tool_call.arguments`") from None

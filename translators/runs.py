@@ -26,6 +26,15 @@ def run_shape(event: Any, text: str) -> RunShape:
     return msgspec.json.Decoder(event).decode, attrgetter(text)
 
 
+def _refuse(data: bytes) -> None:
+    raise ValueError
+
+
+MAX_INDEX = 200
+NO_SHAPE: RunShape = _refuse, str
+"""For a place past `MAX_INDEX`. A shape takes half a millisecond to make, which only a common place repays."""
+
+
 def exactly(name: str, index: int | None) -> Any:
     """A field that must hold this index. Where that is 0 or None, it may be left out."""
     literal: Any = Literal

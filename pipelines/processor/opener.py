@@ -1,5 +1,7 @@
 """From a response's first records to the conversion that suits it."""
 
+from zlib import crc32
+
 from wireshift.pipelines.processor.body import ResponseConversion
 from wireshift.pipelines.processor.conversion import Conversion
 from wireshift.pipelines.processor.flow import Flow
@@ -52,7 +54,7 @@ class Opener:
         """With a problem for each header that could not be used."""
         intake = self.intake(key, record.offset, record.timestamp)
         kept, problems = read_opening(intake, headers, self.rules.keep_headers) if headers else ([], [])
-        return Opened(record.offset, key, time, intake, kept), problems
+        return Opened(record.offset, key, time, intake, kept, crc32(record.value or b"")), problems
 
     def conversion(self, intake: Intake, rules: Rules) -> Conversion:
         match intake.kind:

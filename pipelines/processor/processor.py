@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from traceback import extract_tb
+from zlib import crc32
 
 from msgspec.structs import replace
 
@@ -217,9 +218,9 @@ class Processor:
         if not value:
             return
         if (given := number(seq)) is not None:
-            if given < closed.next_seq:
+            if given < closed.next_seq and (given > 0 or crc32(value) == closed.opening):
                 return
-            closed.next_seq = given + 1
+            closed.next_seq = max(closed.next_seq, given + 1)
         closed.seen = self.clock.time
         self._remember(closed, value)
 
@@ -262,7 +263,8 @@ class Processor:
             reported = any(problem.code == "late_record" for problem in flow.conversion.problems)
             tail = None if reported else b""
             self._remember(
-                Closed(opened.first, opened.key, is_request, self.clock.time, flow.next_seq, tail), flow.tail
+                Closed(opened.first, opened.key, is_request, self.clock.time, flow.next_seq, opened.opening, tail),
+                flow.tail,
             )
 
     def _report(self, key: bytes | None, offset: int, problem: Problem) -> None:

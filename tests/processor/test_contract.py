@@ -195,3 +195,10 @@ def test_a_summary_always_fits_a_record(partition, model):
 def test_one_time_alone_gives_no_spans(partition):
     timings = partition.send(("k", chat_stream(["Hello"]), {"time": TIME})).summary("k")["timings"]
     assert (timings["first_token_ms"], timings["duration_ms"]) == (None, None)
+
+
+def test_another_response_under_a_used_key_is_no_repeat(partition):
+    partition.send(("k", WHOLE, {"seq": 0}))
+    published = partition.send(("k", chat_stream(["Another answer"]), {"seq": 0}))
+    published.assert_exact(whole())
+    assert [error["code"] for error in published.errors["k"]] == ["late_record"]

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any, Literal
 
-from wireshift.translators.runs import Empty, RunShape, Text, exactly, run_shape, struct
+from wireshift.translators.runs import MAX_INDEX, NO_SHAPE, Empty, RunShape, Text, exactly, run_shape, struct
 
 _NOT_IN_CHOICE = [(key, Empty, None) for key in ("finish_reason", "logprobs", "content_filter_results", "error")]
 _NOT_IN_CHUNK = [(key, Empty, None) for key in ("usage", "error", "x_groq", "moderation", "citations")]
@@ -12,6 +12,8 @@ _NOT_IN_CHUNK = [(key, Empty, None) for key in ("usage", "error", "x_groq", "mod
 @lru_cache(maxsize=1024)
 def deltas(key: str, keys: tuple[str, ...], passed_over: frozenset[str], call_index: int | None = None) -> RunShape:
     """Deltas with text under `key`, and nothing under their other `keys` but those that are `passed_over`."""
+    if (call_index or 0) > MAX_INDEX:
+        return NO_SHAPE
     value: Any = Text
     path = f"choices.only.delta.{key}"
     if key == "tool_calls":
