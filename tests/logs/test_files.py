@@ -245,3 +245,17 @@ def test_names_that_hold_half_a_surrogate_pair_reach_the_records(read):
     assert [summary["model"] for summary in log.summaries] == ["m?"]
     assert b'"field":"odd?"' in log.everything
     assert log.errors[-1]["location"]["line"] == 2
+
+
+def test_lines_keep_their_numbers_however_a_file_is_cut(monkeypatch):
+    monkeypatch.setattr(line_layout, "RUN_BYTES", 40)
+    random = Random(7)
+    for _ in range(300):
+        values = ["x" * random.choice([0, 3, 20, 200]) for _ in range(random.randint(1, 12))]
+        text = "\n".join(f'"{value}"' for value in values).encode() + random.choice([b"", b"\n"])
+        step = random.randint(1, 50)
+        blocks = (text[at : at + step] for at in range(0, len(text), step))
+        found = line_layout.read_lines(line_layout.cut_runs(blocks, "log", limit=100), "log")
+        assert [(place.line, getattr(value, "code", value)) for place, value in found] == [
+            (line, value if len(value) < 100 else "limit_exceeded") for line, value in enumerate(values, 1)
+        ]
