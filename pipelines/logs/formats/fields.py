@@ -23,6 +23,8 @@ Part = TypeVar("Part")
 
 
 def is_named(entry: Json, options: ReadOptions) -> bool:
+    if not options.body_at and not options.request_at:
+        return False
     return any(path and find(entry, path) is not None for path in (options.body_at, options.request_at))
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain
 from typing import Literal
 
@@ -45,10 +44,11 @@ def sniff(blocks: Iterator[bytes], extension: str) -> tuple[Layout, Iterator[byt
 def stream_protocol(sse: bytes) -> WireProtocol | None:
     """The first line of data nearly always tells, and is quicker to read than the stream is to frame."""
     start = sse.find(b"data:") + len(b"data:")
-    with suppress(ValueError, RecursionError):
-        if protocol := recognise_response(msgspec.json.decode(sse[start : sse.find(b"\n", start)])):
-            return protocol
-    return recognise_stream(sse)
+    try:
+        first = msgspec.json.decode(sse[start : sse.find(b"\n", start)])
+    except (ValueError, RecursionError):
+        first = None
+    return recognise_response(first) or recognise_stream(sse)
 
 
 def _layout(head: bytes, extension: str) -> Layout:

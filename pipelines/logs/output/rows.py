@@ -1,5 +1,7 @@
 """An exchange as one row: its request and its whole response, in one target."""
 
+from typing import cast
+
 from wireshift.pipelines.logs.exchange import Exchange
 from wireshift.pipelines.processor.body import BodyConversion
 from wireshift.pipelines.processor.conversion import Conversion
@@ -15,8 +17,8 @@ def row_of(exchange: Exchange, conversions: dict[str, Conversion], target: str) 
     errors = []
     for part, conversion in conversions.items():
         name = name_in(conversion, target)
-        if isinstance(conversion, BodyConversion) and any(output.target == name for output in conversion.outputs):
-            bodies[part] = conversion.bodies.get(name)
+        if name in conversion.rules.targets_of(conversion.intake.kind):
+            bodies[part] = cast(BodyConversion, conversion).bodies.get(name)
             errors += [
                 {"part": part, "severity": problem.severity, "code": problem.code, "field": problem.field}
                 for problem in conversion.problems
