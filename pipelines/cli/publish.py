@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from wireshift.pipelines.analytics.views.display import escaped
 from wireshift.pipelines.cli.log_options import log_options, read_options
 from wireshift.pipelines.cli.options import brokers_option, config_option
+from wireshift.pipelines.escaping import escaped
 from wireshift.pipelines.live.publisher import Publisher
 from wireshift.pipelines.logs.exchange import Entry, Exchange, Fault, Skipped
 from wireshift.pipelines.logs.reading import read_logs

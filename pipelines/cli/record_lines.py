@@ -6,7 +6,7 @@ import click
 from aiokafka import ConsumerRecord
 from pydantic import ValidationError
 
-from wireshift.pipelines.analytics.views.display import escaped
+from wireshift.pipelines.escaping import escaped
 from wireshift.schemas.headers import CLOSE, END
 from wireshift.schemas.records import ErrorRecord, Summary
 from wireshift.schemas.settings.topics import TopicsSettings

@@ -8,9 +8,9 @@ from typing import get_args
 
 import click
 
-from wireshift.pipelines.analytics.views.display import escaped
 from wireshift.pipelines.cli.moments import moment
 from wireshift.pipelines.cli.options import brokers_option, config_option
+from wireshift.pipelines.escaping import escaped
 from wireshift.pipelines.replay.failures import Selection, find_failures
 from wireshift.pipelines.replay.republish import republish
 from wireshift.pipelines.settings import load_settings

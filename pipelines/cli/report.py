@@ -16,12 +16,12 @@ from wireshift.pipelines.analytics.report import COLUMNS_BY_TABLE, Report
 from wireshift.pipelines.analytics.stored.queries import Selection, query_report
 from wireshift.pipelines.analytics.stored.sources import add_file, add_topic, summary_files
 from wireshift.pipelines.analytics.stored.table import SummaryTable
-from wireshift.pipelines.analytics.views.display import escaped
 from wireshift.pipelines.analytics.views.spreadsheet import as_csv
 from wireshift.pipelines.analytics.views.terminal import print_report
 from wireshift.pipelines.cli.moments import moment
 from wireshift.pipelines.cli.options import brokers_option, config_option
 from wireshift.pipelines.errors import UserError
+from wireshift.pipelines.escaping import escaped
 
 MOST_WARNINGS = 100
 

@@ -14,8 +14,8 @@ from examples.live.subscribers import SUBSCRIBERS
 from tests.live.support import Gate, configured, metric, upstream_of
 from tests.support.kafka import PATIENCE, eventually, headers_of
 from tests.support.workers import Workers
+from wireshift.pipelines.http import listening
 from wireshift.pipelines.live.serve.app import running_serve
-from wireshift.pipelines.live.server import listening
 from wireshift.pipelines.live.tap.app import running_tap
 from wireshift.schemas.protocols import ANTHROPIC
 

@@ -5,6 +5,7 @@ from typing import Any, Final, NamedTuple
 
 from wireshift.pipelines.analytics.periods import DAY, HOUR, MINUTE, iso_time
 from wireshift.pipelines.analytics.report import OUTCOMES, Report, Row
+from wireshift.pipelines.escaping import escaped
 
 MOST_ROWS: Final = 25
 MOST_TIME_ROWS: Final = 200
@@ -129,10 +130,6 @@ def printable(text: str | None) -> str:
     if len(text) > MOST_LETTERS:
         text = f"{text[: MOST_LETTERS // 2]}…{text[-MOST_LETTERS // 2 :]}"
     return escaped(text)
-
-
-def escaped(text: str) -> str:
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def cut_short(row: Row) -> int:

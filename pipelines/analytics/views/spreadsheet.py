@@ -4,7 +4,7 @@ import csv
 from io import StringIO
 
 from wireshift.pipelines.analytics.report import COLUMNS_BY_TABLE, Report
-from wireshift.pipelines.analytics.views.display import escaped
+from wireshift.pipelines.escaping import escaped
 
 FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # with their full-width forms
 

@@ -5,7 +5,7 @@ from hmac import compare_digest
 from aiohttp import web
 from pydantic import SecretStr
 
-from wireshift.pipelines.live.server import is_loopback, refusal
+from wireshift.pipelines.http import is_loopback, refusal
 
 
 def denial(request: web.Request, token: SecretStr | None) -> web.Response | None:

@@ -9,12 +9,12 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from wireshift.pipelines.errors import UserError
+from wireshift.pipelines.http import application, hang_up, is_loopback, listening, refusal
 from wireshift.pipelines.live.endpoints import protocol_at
 from wireshift.pipelines.live.reader import Reader, ReadError, UnknownResponse
 from wireshift.pipelines.live.serve.access import denial
 from wireshift.pipelines.live.serve.delivery import Delivery, OtherResponse
 from wireshift.pipelines.live.serve.numbering import EventId
-from wireshift.pipelines.live.server import application, hang_up, is_loopback, listening, refusal
 from wireshift.schemas.protocols import GEMINI, RESPONSES, WireProtocol, protocol_named
 from wireshift.schemas.settings.root import Settings
 from wireshift.schemas.settings.serve import ServeSettings

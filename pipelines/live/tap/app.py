@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from aiohttp import ClientSession, ClientTimeout, DummyCookieJar, TCPConnector
 
 from wireshift.pipelines.errors import UserError
+from wireshift.pipelines.http import application, listening
 from wireshift.pipelines.live.publisher import Publisher
-from wireshift.pipelines.live.server import application, listening
 from wireshift.pipelines.live.tap.metrics import TapMetrics
 from wireshift.pipelines.live.tap.proxy import Proxy
 from wireshift.schemas.settings.root import Settings

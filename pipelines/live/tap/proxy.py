@@ -11,9 +11,9 @@ from aiohttp.http_exceptions import HttpProcessingError
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
+from wireshift.pipelines.http import hang_up, refusal
 from wireshift.pipelines.live.endpoints import protocol_at
 from wireshift.pipelines.live.publisher import Publisher
-from wireshift.pipelines.live.server import hang_up, refusal
 from wireshift.pipelines.live.tap.metrics import TapMetrics
 from wireshift.pipelines.live.tap.recording import Recorder, Recording
 from wireshift.schemas.headers import Close
