@@ -36,8 +36,7 @@ class Calls(msgspec.Struct, gc=False):
     """Gemini's signature for the next call, which other protocols carry just before it."""
 
     def open(self, id: str | None = None) -> Draft:
-        if self._drafts:
-            self.settle()
+        self.settle()
         self._drafts.append(draft := Draft(id))
         return draft
 
@@ -98,8 +97,7 @@ class Calls(msgspec.Struct, gc=False):
 
     def end_all(self) -> None:
         for draft in self._drafts:
-            if not draft.ended:
-                self.end(draft)
+            self.end(draft)
 
     def _is_object(self, arguments: str) -> bool:
         """`null` counts too: some providers write it for no arguments."""

@@ -2,6 +2,7 @@
 
 import re
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Callable
 from typing import ClassVar
 
@@ -13,6 +14,7 @@ from wireshift.schemas.events import Call, Citation, Failure, Finish, FinishClas
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES
 from wireshift.translators.finish import STATUSES, write_finish
 from wireshift.translators.output import Output
+from wireshift.translators.runs import NOWHERE
 
 Delta = Callable[[str], bytes]
 
@@ -132,7 +134,7 @@ class Slot(Struct, gc=False):
 
 
 class KeepingSlot(Slot):
-    texts: list[str] = []
+    texts: list[str] | deque[str] = NOWHERE
 
     def fill(self, text: str) -> bytes:
         self.texts.append(text)

@@ -10,12 +10,10 @@ from wireshift.schemas.options import Options
 from wireshift.schemas.problems import Code, Problem, Severity
 from wireshift.schemas.protocols import WireProtocol
 from wireshift.translators.losses import BLOCKED, NOTE_CODE, NOTED
+from wireshift.translators.runs import NOWHERE
 
 MAX_NOTED_FIELDS = 100
 MAX_NAME_LENGTH = 200  # a field's name may come from the input
-
-
-_NOWHERE: deque[bytes] = deque(maxlen=0)
 
 
 class Ledger(Struct, gc=False):
@@ -71,7 +69,7 @@ class Output(Struct, gc=False, eq=False):
 
     def end(self) -> None:
         self.ended = True
-        self.out = _NOWHERE
+        self.out = NOWHERE
 
     @abstractmethod
     def _write_error(self, failure: Failure) -> None: ...

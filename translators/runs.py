@@ -18,7 +18,9 @@ Run = tuple[RunShape, Take, Take]
 
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 Empty = Literal["", None] | Annotated[list[None], msgspec.Meta(max_length=0)]
-skip: Take = deque[str](maxlen=0).append
+NOWHERE: deque[Any] = deque(maxlen=0)
+"""Stands in for a list that nobody will read."""
+skip: Take = NOWHERE.append
 
 
 def run_shape(event: Any, text: str) -> RunShape:

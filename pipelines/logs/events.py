@@ -10,6 +10,7 @@ from wireshift.pipelines.logs.exchange import Body, Exchange, Place, Stream
 from wireshift.pipelines.logs.values import dump_each
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES, Json, WireProtocol
 from wireshift.schemas.requests import LOCAL_CHAT
+from wireshift.schemas.wire.common import KEEP_ALIVES
 
 DONE: Final = "[DONE]"
 MOST_OPEN = 1000
@@ -191,7 +192,7 @@ def _first(items: object) -> Json:
 
 
 def _is_keep_alive(value: Any) -> bool:
-    return isinstance(value, dict) and value.get("type") in ("ping", "keepalive")
+    return isinstance(value, dict) and value.get("type") in KEEP_ALIVES
 
 
 def _opens(event: Json, protocol: str, place: Place) -> bool:

@@ -15,6 +15,7 @@ from wireshift.schemas.journal import Headers
 from wireshift.schemas.protocols import Kind
 from wireshift.schemas.records import ErrorRecord, Summary
 from wireshift.schemas.settings.topics import TopicsSettings
+from wireshift.translators.output import well_formed
 
 _CLIPPED_TEXT = 1000
 _CLIPPED_LIST = 30
@@ -78,7 +79,7 @@ def _json(record: ErrorRecord | Summary) -> bytes:
 def _clipped(value: object) -> object:
     match value:
         case str():
-            return value[:_CLIPPED_TEXT].encode(errors="replace").decode()
+            return well_formed(value[:_CLIPPED_TEXT])
         case list():
             return [_clipped(item) for item in value[:_CLIPPED_LIST]]
         case dict():

@@ -161,8 +161,7 @@ class AnthropicEncoder(StreamEncoder):
         return self._text_start + len(text)
 
     def _begin(self, kind: _Kind, block: bytes) -> None:
-        if self._open:
-            self.out.append(_STOP % self._index)
+        self._stop()
         self._open = kind
         self._index += 1
         self.out.append(_START % (self._index, block))

@@ -1,6 +1,7 @@
 """Canonical events to Responses events, each item with its full lifecycle."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import count
 
@@ -14,6 +15,7 @@ from wireshift.translators.encoder import Delta, Slot, StreamEncoder, named
 from wireshift.translators.ids import digest
 from wireshift.translators.openai_responses import response
 from wireshift.translators.provider_errors import openai_error
+from wireshift.translators.runs import NOWHERE
 
 
 def _opening(kind: str, fields: str) -> bytes:
@@ -62,7 +64,7 @@ class _Text(Part):
 class _Slot(Struct, gc=False):
     before: bytes
     sequence: Iterator[int]
-    texts: list[str] = []
+    texts: list[str] | deque[str] = NOWHERE
 
     def fill(self, text: str) -> bytes:
         self.texts.append(text)
