@@ -1,19 +1,41 @@
 """A response's summary: how it ended and what each target got, with no content."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING
 
+from wireshift.schemas.events import Usage
 from wireshift.schemas.problems import Problem
 from wireshift.schemas.protocols import Json
-from wireshift.schemas.records import Summary
 from wireshift.translators.decoder import Decoder
 from wireshift.translators.output import MAX_NAME_LENGTH, Output, well_formed
 
+if TYPE_CHECKING:
+    from wireshift.schemas.records import Summary
+    from wireshift.translators.translation import Translation
+
 MAX_TOOL_NAMES = 1000
+_UNKNOWN = Usage()
 
 
-def summarise(decoder: Decoder, outputs: Sequence[Output], problems: list[Problem], fields: Json) -> Summary:
-    targets: Json = {output.target: {"status": "converted", "losses": []} for output in outputs}
+def summarise(decoder: Decoder, outputs: Sequence[Output], problems: list[Problem], fields: Json) -> "Summary":
+    return _model().model_validate(_fields(decoder, outputs, problems, fields))
+
+
+def summary_fields(translation: "Translation", fields: Json) -> Json:
+    """A `Summary` as plain data, in its order: to dump this is several times quicker than to go through the model."""
+    return _fields(translation._decoder, translation.outputs, translation.problems, fields)
+
+
+def short_name(name: str | None) -> str | None:
+    """A name from the input, as a record may hold it."""
+    return name and well_formed(name[:MAX_NAME_LENGTH])
+
+
+def _fields(decoder: Decoder, outputs: Sequence[Output], problems: list[Problem], fields: Json) -> Json:
+    targets: Json = {}
+    for output in outputs:
+        targets[output.target] = {"status": "converted", "error": None, "losses": []}
     for problem in problems:
         if problem.target:
             # A provider's error names a field of the request, which is none of this response's.
@@ -22,31 +44,34 @@ def summarise(decoder: Decoder, outputs: Sequence[Output], problems: list[Proble
                 targets[problem.target] |= {"status": "failed", "error": lost}
             else:
                 targets[problem.target]["losses"].append(lost)
-    key = decoder.key
-    summary: dict[str, Any] = {
+    key, usage = decoder.key, decoder.usage() or _UNKNOWN
+    return {
+        "schema_version": 1,
         "key": key.decode(errors="backslashreplace") if isinstance(key, bytes) else key,
+        "kind": "stream",
+        "source": None,
         "response_id": short_name(decoder.response_id),
         "model": short_name(decoder.model),
         "outcome": decoder.outcome,
         "raw_finish_reason": short_name(decoder.raw_finish),
         "finish_inferred": decoder.finish_inferred,
         "error_code": decoder.failure.code if decoder.failure else None,
-        "tool_names": [short_name(name) for name in decoder.calls.names[:MAX_TOOL_NAMES]] if decoder.calls else [],
-        "targets": targets,
-        "usage": {},  # pydantic builds these two faster than it copies their defaults
-        "timings": {},
-    }
-    if usage := decoder.usage():
-        summary["usage"] = {
+        "usage": {
             "input_tokens": usage.input,
             "output_tokens": usage.output,
             "cache_read_tokens": usage.cache_read,
             "cache_write_tokens": usage.cache_write,
             "reasoning_tokens": usage.reasoning,
-        }
-    return Summary.model_validate(summary | fields)
+        },
+        "tool_names": [short_name(name) for name in decoder.calls.names[:MAX_TOOL_NAMES]] if decoder.calls else [],
+        "timings": {},
+        "targets": targets,
+        **fields,
+    }
 
 
-def short_name(name: str | None) -> str | None:
-    """A name from the input, as a record may hold it."""
-    return name and well_formed(name[:MAX_NAME_LENGTH])
+@cache
+def _model() -> "type[Summary]":
+    from wireshift.schemas.records import Summary  # pydantic takes longer to load than a small file takes to convert
+
+    return Summary

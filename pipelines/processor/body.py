@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from codecs import BOM_UTF8
-from typing import TYPE_CHECKING, Any, cast
+from typing import cast
 
 import msgspec
 
@@ -15,9 +15,6 @@ from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.rules import Rules
 from wireshift.translators.json_text import dump_json, load_json
 from wireshift.translators.response import ResponseTranslation
-
-if TYPE_CHECKING:
-    from wireshift.schemas.records import Summary
 
 
 class BodyOutput(msgspec.Struct):
@@ -106,18 +103,13 @@ class BodyConversion(Conversion):
 class ResponseConversion(BodyConversion):
     """An unstreamed response, or a provider's error body."""
 
+    _translation: ResponseTranslation
+
     def __init__(self, intake: Intake, rules: Rules) -> None:
         super().__init__(intake, rules)
         source = cast(WireProtocol, intake.source)
         self._translation = ResponseTranslation(source, rules.targets, rules.options, intake.key, intake.created)
         self.problems = self._translation.problems
-
-    def collect(self, stream: bytes) -> None:
-        """Takes a whole stream in place of a body."""
-        self._translation.feed(stream)
-        self._translation.close()
-        self.bodies.update(self._translation.bodies.items())
-        self._end()
 
     def _convert(self, body: Json) -> None:
         self._translation.read(body)
@@ -125,9 +117,6 @@ class ResponseConversion(BodyConversion):
 
     def _fail(self, code: Code, message: str, outcome: Outcome) -> None:
         self._translation.fail(code, message, outcome)
-
-    def _summarise(self, **fields: Any) -> "Summary":
-        return self._translation.summary(kind=self.intake.kind, **fields)
 
 
 def _is_unfinished(data: bytes) -> bool:

@@ -2,15 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Protocol
 
 from wireshift.schemas.events import Outcome
 from wireshift.schemas.intake import Intake
 from wireshift.schemas.problems import Code, Problem
+from wireshift.schemas.protocols import Json
 from wireshift.schemas.rules import Rules
+from wireshift.translators.output import well_formed
+from wireshift.translators.summary import summary_fields
+from wireshift.translators.translation import Translation
 
-if TYPE_CHECKING:  # pydantic takes longer to load than a small file takes to convert
-    from wireshift.schemas.records import ErrorRecord, Summary
+_NOWHERE = dict.fromkeys(("topic", "partition", "offset", "file", "line"))
 
 
 class Output(Protocol):
@@ -27,12 +30,16 @@ class Output(Protocol):
 
 
 class Conversion(ABC):
-    """No method raises on bad input: the fault joins `problems`."""
+    """No method raises on bad input: the fault joins `problems`.
+
+    Errors and summaries come as plain data, with every field of their records, so that files need no pydantic.
+    """
 
     __slots__ = ("_excerpts", "first_token_at", "intake", "last_at", "rules")
 
     outputs: Sequence[Output]
     problems: list[Problem]
+    _translation: Translation | None
 
     def __init__(self, intake: Intake, rules: Rules) -> None:
         self.intake = intake
@@ -69,9 +76,6 @@ class Conversion(ABC):
         """Ends every target that is still open."""
 
     @abstractmethod
-    def _summarise(self, **fields: Any) -> "Summary | None": ...
-
-    @abstractmethod
     def interrupt(self, code: Code, message: str, outcome: Outcome) -> None:
         """No more input will come, for a reason that is an error unless the response had finished."""
 
@@ -80,42 +84,51 @@ class Conversion(ABC):
         if new := len(self.problems) - len(self._excerpts):
             self._excerpts += (chunk[: self.rules.excerpt_bytes].decode(errors="replace"),) * new
 
-    def errors(self, start: int = 0) -> "list[ErrorRecord]":
-        """A record for each problem, from the one at `start`."""
+    def errors(self, start: int = 0) -> list[Json]:
+        """An `ErrorRecord` for each problem, from the one at `start`."""
         excerpts = dict(enumerate(self._excerpts))
         return [
-            error_record(problem, self.intake, excerpts.get(index) or None)
+            error_fields(problem, self.intake, excerpts.get(index) or None)
             for index, problem in enumerate(self.problems[start:], start)
         ]
 
-    def summary(self) -> "Summary | None":
-        """How the response ended. A request has no summary."""
+    def summary(self) -> Json | None:
+        """The `Summary` of how the response ended. A request has none."""
+        if self._translation is None:
+            return None
         intake = self.intake
-        timings = {
-            "started_at": intake.started_at,
-            "first_token_ms": _span(intake.started, self.first_token_at),
-            "duration_ms": _span(intake.started, self.last_at),
+        fields = {
+            "kind": intake.kind,
+            "source": intake.source,
+            "timings": {
+                "started_at": intake.started_at,
+                "first_token_ms": _span(intake.started, self.first_token_at),
+                "duration_ms": _span(intake.started, self.last_at),
+            },
+            "labels": intake.labels,
+            "origin": intake.origin,
+            "replay_of": intake.replay_of,
         }
-        return self._summarise(timings=timings, labels=intake.labels, origin=intake.origin, replay_of=intake.replay_of)
+        return summary_fields(self._translation, fields)
 
 
-def error_record(problem: Problem, intake: Intake, excerpt: str | None = None) -> "ErrorRecord":
-    from wireshift.schemas.records import ErrorRecord, Location
-
-    return ErrorRecord(
-        key=intake.key,
-        severity=problem.severity,
-        code=problem.code,
-        message=problem.message,
-        field=problem.field,
-        source=intake.source,
-        target=problem.target,
-        location=Location(**intake.location, event=problem.event),
-        time=intake.started_at,
-        excerpt=excerpt,
-    )
+def error_fields(problem: Problem, intake: Intake, excerpt: str | None = None) -> Json:
+    """An `ErrorRecord` as plain data, in its order."""
+    return {
+        "schema_version": 1,
+        "key": intake.key,
+        "severity": problem.severity,
+        "code": problem.code,
+        "message": well_formed(problem.message),
+        "field": problem.field and well_formed(problem.field),  # a request's may be any key of its body
+        "source": intake.source or None,
+        "target": problem.target,
+        "location": {**_NOWHERE, **intake.location, "event": problem.event},
+        "time": intake.started_at,
+        "excerpt": excerpt,
+    }
 
 
 def _span(start: float | None, end: float | None) -> float | None:
     """Equal times are one reading of the clock, which says nothing of a span."""
-    return None if start is None or end is None or end <= start else end - start
+    return None if start is None or end is None or end <= start else float(end - start)

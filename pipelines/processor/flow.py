@@ -9,6 +9,7 @@ from wireshift.pipelines.processor.intake import RawHeaders, milliseconds, slot_
 from wireshift.pipelines.processor.records import MORE, Outbox, Outgoing, RawRecord, pieces
 from wireshift.schemas.headers import CLOSE, END, ERROR, KIND, ORIGIN, PIECE_BYTES, SEQ, TIME
 from wireshift.schemas.journal import Headers, Lane, Opened, Progress
+from wireshift.schemas.records import ErrorRecord, Summary
 
 
 class Flow:
@@ -147,12 +148,12 @@ class Flow:
                 queue.append((key, value, headers))
         if len(conversion.problems) > self.reported:
             for error in conversion.errors(self.reported):
-                outbox.report(key, error, [self._origin])
+                outbox.report(key, ErrorRecord.model_validate(error), [self._origin])
             self.reported = len(conversion.problems)
         if conversion.ended:
             conversion.last_at = milliseconds(self._stamp)
             if summary := conversion.summary():
-                outbox.report(key, summary, [self._origin])
+                outbox.report(key, Summary.model_validate(summary), [self._origin])
 
     def _headers(self, lane: Lane) -> Headers:
         lane.seq += 1

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from wireshift.pipelines.processor.budget import Budget
 from wireshift.pipelines.processor.clock import PartitionClock
-from wireshift.pipelines.processor.conversion import error_record
+from wireshift.pipelines.processor.conversion import error_fields
 from wireshift.pipelines.processor.ended import Ended, padding_tail
 from wireshift.pipelines.processor.flow import Flow
 from wireshift.pipelines.processor.intake import MAX_KEY_BYTES, RawHeaders, Slot, names_request, number, slot_of
@@ -21,6 +21,7 @@ from wireshift.schemas.intake import Intake
 from wireshift.schemas.journal import Closed, Entry, Opened
 from wireshift.schemas.problems import Code, Problem
 from wireshift.schemas.protocols import WireProtocol
+from wireshift.schemas.records import ErrorRecord
 from wireshift.schemas.rules import Rules
 from wireshift.schemas.settings.root import Settings
 
@@ -87,7 +88,8 @@ class Processor:
             if not flow.conversion.ended:
                 going.append(flow)
         for key, intake, problem in self._reports:
-            self._outbox.report(key, error_record(problem, intake), [(ORIGIN, (intake.origin or "").encode())])
+            record = ErrorRecord.model_validate(error_fields(problem, intake))
+            self._outbox.report(key, record, [(ORIGIN, (intake.origin or "").encode())])
         self._reports.clear()
         new = [flow for flow in going if not flow.announced]
         entry = self._entry(position, going, new, list(self.ended.changed.values()))

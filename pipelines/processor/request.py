@@ -14,6 +14,8 @@ from wireshift.translators.requests import RequestOptions, translate_embedding_r
 
 
 class RequestConversion(BodyConversion):
+    _translation = None
+
     def __init__(self, intake: Intake, rules: Rules, options: RequestOptions) -> None:
         embedding = intake.kind == "embedding-request"
         super().__init__(intake, rules)
@@ -31,10 +33,8 @@ class RequestConversion(BodyConversion):
                 self.problems.append(Problem("fatal", error.code, error.message, error.field, target))
             else:
                 self.bodies[target] = result.body
-                self.problems += [replace(loss, target=target) for loss in result.losses]
+                for loss in result.losses:
+                    self.problems.append(replace(loss, target=target))
 
     def _fail(self, code: Code, message: str, outcome: Outcome) -> None:
         self.problems.append(Problem("fatal", code, message))
-
-    def _summarise(self, **fields: Any) -> None:
-        return None

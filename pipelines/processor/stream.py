@@ -1,6 +1,6 @@
 """A streamed response, converted as it comes."""
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import cast
 
 from wireshift.pipelines.processor.conversion import Conversion
 from wireshift.schemas.events import Outcome
@@ -10,12 +10,11 @@ from wireshift.schemas.protocols import WireProtocol
 from wireshift.schemas.rules import Rules
 from wireshift.translators.translation import Translation
 
-if TYPE_CHECKING:
-    from wireshift.schemas.records import Summary
-
 
 class StreamConversion(Conversion):
     __slots__ = ("_translation", "outputs", "problems")
+
+    _translation: Translation
 
     def __init__(self, intake: Intake, rules: Rules) -> None:
         super().__init__(intake, rules)
@@ -47,6 +46,3 @@ class StreamConversion(Conversion):
 
     def fail(self, code: Code, message: str, outcome: Outcome = "error") -> None:
         self._translation.fail(code, message, outcome)
-
-    def _summarise(self, **fields: Any) -> "Summary":
-        return self._translation.summary(**fields)

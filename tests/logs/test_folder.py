@@ -10,11 +10,13 @@ from random import Random
 
 import pytest
 
-from tests.logs.samples import CHAT_REQUEST, chat_events, chat_response, lines, records, results, sse
+from tests.logs.samples import CHAT_REQUEST, chat_events, chat_response, lines, litellm, records, results, sse
 from wireshift.pipelines.logs import files
 from wireshift.pipelines.logs.layouts import lines as line_layout
 from wireshift.pipelines.logs.output import run, tasks
+from wireshift.schemas.records import ErrorRecord, Summary
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 OUT = Path("out")
 WIRESHIFT = [sys.executable, "-c", "from wireshift.pipelines.cli.main import main; main()"]
 
@@ -154,3 +156,14 @@ def test_an_interrupted_run_leaves_nothing_half_written_and_goes_on(convert, wri
     convert(*arguments, "fresh")
     assert results(OUT) == results(Path("fresh"))
     assert interrupted == {name: data for name, data in results(OUT).items() if "/a/" in name}
+
+
+@pytest.mark.parametrize("form", ["logged", "stream", "rows"])
+def test_the_tables_hold_just_what_the_record_models_would_write(convert, write, form):
+    whole_seconds = litellm(startTime=1773043200, completionStartTime=1773043201, endTime=1773043202)
+    write("more.jsonl", lines([whole_seconds, CHAT_REQUEST | {"\ud83d": 1}]) + "bad\n")
+    convert(EXAMPLES / "logs", EXAMPLES / "streams", "more.jsonl", "--as", form, "--out", OUT)
+    for table, model in [("summaries.jsonl", Summary), ("errors.jsonl", ErrorRecord)]:
+        written = (OUT / table).read_text().splitlines()
+        assert len(written) > 50
+        assert written == [model.model_validate_json(line).model_dump_json() for line in written]

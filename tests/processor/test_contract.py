@@ -5,7 +5,9 @@ import json
 import pytest
 
 from tests.support.responses import TIME, Response, chat_stream, responses
+from wireshift.pipelines.processor import conversion
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, PROTOCOLS, RESPONSES
+from wireshift.translators.translation import Translation
 
 WHOLE = chat_stream(["Hello", " there"])
 BEGUN = chat_stream(["Hello"], finish=None, done=False)
@@ -151,17 +153,15 @@ def test_a_key_that_is_not_utf8_is_kept(partition):
     assert partition.send((b"\xff\x00", WHOLE)).summary("\\xff\x00")["outcome"] == "stop"
 
 
-@pytest.mark.parametrize("method", ["feed", "summary"])
-def test_a_fault_in_the_translator_ends_one_response(partition, monkeypatch, method):
-    from wireshift.translators.translation import Translation
-
-    sound = getattr(Translation, method)
+@pytest.mark.parametrize(("owner", "name"), [(Translation, "feed"), (conversion, "summary_fields")])
+def test_a_fault_in_the_translator_ends_one_response(partition, monkeypatch, owner, name):
+    sound = getattr(owner, name)
 
     def faulty(*_, **__):
-        monkeypatch.setattr(Translation, method, sound)
+        monkeypatch.setattr(owner, name, sound)
         raise ZeroDivisionError
 
-    monkeypatch.setattr(Translation, method, faulty)
+    monkeypatch.setattr(owner, name, faulty)
     published = partition.send(("bad", WHOLE), ("k", WHOLE))
     assert published.summary("bad")["error_code"] == "malformed_event"
     published.assert_exact(whole())

@@ -1,6 +1,6 @@
 """A whole response played as a stream, and a stream collected into a whole response."""
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import cast
 
 from wireshift.pipelines.processor.body import ResponseConversion
 from wireshift.pipelines.processor.conversion import Conversion
@@ -10,9 +10,6 @@ from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.rules import Rules
 from wireshift.translators.response import ResponsePlayer
 
-if TYPE_CHECKING:
-    from wireshift.schemas.records import Summary
-
 
 class CollectedConversion(ResponseConversion):
     """It takes the stream piece by piece, so that only the answer is held."""
@@ -21,7 +18,9 @@ class CollectedConversion(ResponseConversion):
         self._translation.feed(chunk)
 
     def close(self) -> None:
-        self.collect(b"")
+        self._translation.close()
+        self.bodies.update(self._translation.bodies.items())
+        self._end()
 
 
 class PlayedConversion(StreamConversion):
@@ -31,6 +30,3 @@ class PlayedConversion(StreamConversion):
         self._translation = player = ResponsePlayer(source, rules.targets, rules.options, intake.key, intake.created)
         self.outputs, self.problems = player.outputs, player.problems
         player.read(body)
-
-    def _summarise(self, **fields: Any) -> "Summary":
-        return super()._summarise(kind="response", **fields)

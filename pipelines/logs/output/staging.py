@@ -14,11 +14,11 @@ from wireshift.pipelines.logs.output.converter import convert_entries
 from wireshift.pipelines.logs.output.job import Job, Tally
 from wireshift.pipelines.logs.output.tasks import Piece
 from wireshift.pipelines.logs.reading import Log
-from wireshift.pipelines.processor.conversion import Conversion, error_record
+from wireshift.pipelines.processor.conversion import Conversion, error_fields
 from wireshift.schemas.intake import Intake
 from wireshift.schemas.problems import Problem
-from wireshift.schemas.records import Record
-from wireshift.translators.output import well_formed
+from wireshift.schemas.protocols import Json
+from wireshift.translators.json_text import dump_json
 from wireshift.translators.summary import short_name
 
 ERRORS = "errors.jsonl"
@@ -112,26 +112,23 @@ class _Stage:
     def result(self, exchange: Exchange, conversion: Conversion) -> None:
         if conversion.problems:
             for error in conversion.errors():
-                error.field = error.field and well_formed(error.field)  # a request's may be any key of its body
                 self._write(ERRORS, error)
-        if conversion.intake.kind in ("stream", "response") and (summary := conversion.summary()):
+        if summary := conversion.summary():
             # The log knows some things that the body does not.
-            if summary.model is None:
-                summary.model = short_name(exchange.model)
+            if summary["model"] is None:
+                summary["model"] = short_name(exchange.model)
             if exchange.outcome:
-                summary.outcome = exchange.outcome
+                summary["outcome"] = exchange.outcome
             if exchange.raw_finish_reason:
-                summary.raw_finish_reason = short_name(exchange.raw_finish_reason)
+                summary["raw_finish_reason"] = short_name(exchange.raw_finish_reason)
             self._write(SUMMARIES, summary)
 
     def fault(self, fault: Fault) -> None:
         intake = Intake(key=None, source="", location={"file": fault.place.file, "line": fault.place.line})
-        error = error_record(Problem("fatal", fault.code, well_formed(fault.message)), intake)
-        error.source = None
-        self._write(ERRORS, error)
+        self._write(ERRORS, error_fields(Problem("fatal", fault.code, fault.message), intake))
 
-    def _write(self, table: str, record: Record) -> None:
-        self._tables[table].write(record.__pydantic_serializer__.to_json(record) + b"\n")
+    def _write(self, table: str, record: Json) -> None:
+        self._tables[table].write(dump_json(record) + b"\n")
 
     def _file_name(self, exchange: Exchange) -> str:
         """The place makes it unique. Of the key, which is other people's text, only harmless characters get in."""
