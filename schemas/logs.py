@@ -31,6 +31,12 @@ class ReadOptions:
     entry_bytes: int = Limits().response_bytes
 
     @property
+    def named_paths(self) -> dict[str, str]:
+        """The paths that hold for every format, each with what it is to give."""
+        labels = {path: f"the label {name}" for name, path in self.labels_at.items()}
+        return {path: what for path, what in [(self.id_at, "the id"), (self.time_at, "the time")] if path} | labels
+
+    @property
     def protocol(self) -> WireProtocol | None:
         """`source`, unless that is an embedding provider or a local engine."""
         return self.source if self.source in PROTOCOLS else None

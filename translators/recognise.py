@@ -5,7 +5,6 @@ import json
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES, WireProtocol
 from wireshift.translators.framing import Framer, read_frame
 
-_GEMINI_KEYS = ("candidates", "promptFeedback", "usageMetadata")
 _STEP_BYTES = 2048
 
 
@@ -31,7 +30,7 @@ def recognise_response(body: object) -> WireProtocol | None:
         return RESPONSES
     if kind.startswith(("message", "content_block_")):
         return ANTHROPIC
-    if any(key in body for key in _GEMINI_KEYS):
+    if "candidates" in body or "promptFeedback" in body or "usageMetadata" in body:
         return GEMINI
     if kind == "error":
         return RESPONSES if "sequence_number" in body or not error else ANTHROPIC

@@ -29,8 +29,10 @@ _SDK_ARGUMENTS = {
     *("aws_access_key_id", "aws_secret_access_key", "aws_session_token"),
 }
 _SDK_URLS = {"api_base", "base_url", "baseURL", "url"}
+_SDK_NAMES = _SDK_ARGUMENTS | _SDK_URLS
 
-_is_plain = re.compile(r"(?:(?!sk[-_]|xai-|AIza)[\w-]){0,64}").fullmatch  # as most ids and labels are
+_is_word = re.compile(r"[\w-]*").fullmatch  # as most ids and labels are
+_key_start = re.compile(r"sk[-_]|xai-|AIza").search
 
 
 @lru_cache(maxsize=1024)
@@ -39,7 +41,7 @@ def names_credential(name: str) -> bool:
 
 
 def redact_text(text: str) -> str:
-    if _is_plain(text):
+    if _is_word(text) and not _key_start(text):
         return text
     return re.sub(_SECRET, lambda found: "".join(filter(None, found.groups())) + REDACTED, text)
 
@@ -83,10 +85,8 @@ def _fields(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
 
 def redact_request(body: Json) -> None:
     """An application often logs the arguments of its call, which hold more than the body that was sent."""
-    for name in body.keys() & _SDK_ARGUMENTS:
-        body[name] = body[name] and REDACTED
-    for name in body.keys() & _SDK_URLS:
-        body[name] = redact(body[name])
+    for name in _SDK_NAMES.intersection(body):
+        body[name] = redact(body[name]) if name in _SDK_URLS else body[name] and REDACTED
     redact_tool_servers(body)
 
 

@@ -22,6 +22,7 @@ _reports_error = re.compile(rb'"error": ?\{|"type": ?"error"').search
 def read_entries(values: Iterable[tuple[Place, Any]], options: ReadOptions) -> Iterator[Entry]:
     """Each value is told apart on its own, so one file may mix formats and providers."""
     gatherer = Gatherer(replies=options.local and not options.body_at)
+    annotating = bool(options.named_paths)
     for place, value in values:
         try:
             if isinstance(value, Fault):
@@ -32,6 +33,11 @@ def read_entries(values: Iterable[tuple[Place, Any]], options: ReadOptions) -> I
             else:
                 for entry in _read(value, options):
                     entry.place = place
+                    if isinstance(entry, Exchange) and isinstance(value, dict):
+                        _redact_failure(entry.response, value)
+                        if annotating:
+                            yield from fields.annotate(entry, value, options)
+                            continue
                     yield entry
         except Unreadable as error:
             yield error.at(place)
@@ -49,19 +55,15 @@ def _gathered(exchanges: Iterator[Exchange], options: ReadOptions) -> Iterator[E
         yield exchange
 
 
-def _read(value: Any, options: ReadOptions) -> Iterator[Entry]:
-    if isinstance(value, list | str):
+def _read(value: Any, options: ReadOptions) -> Iterable[Entry]:
+    if not isinstance(value, dict):
         response = response_in(value, options)
-        yield Exchange(response=response) if response else Skipped("an entry that is no LLM traffic")
-    elif not isinstance(value, dict):
-        yield Skipped("an entry that is no LLM traffic")
-    else:
-        for entry in _by_format(value, options):
-            if isinstance(entry, Exchange):
-                _redact_failure(entry.response, value)
-                yield from fields.annotate(entry, value, options)
-            else:
-                yield entry
+        return [Exchange(response=response) if response else Skipped("an entry that is no LLM traffic")]
+    if not fields.is_named(value, options):
+        for format in FORMATS:
+            if format.matches(value):
+                return format.read(value, replace(options, kind=None) if options.kind else options)
+    return list(fields.read(value, options)) or [_bare(value, options)]
 
 
 def _redact_failure(response: Stream | Body | None, entry: Json) -> None:
@@ -71,16 +73,8 @@ def _redact_failure(response: Stream | Body | None, entry: Json) -> None:
     elif isinstance(response, Stream) and isinstance(response.chunks, list):
         sse = response.chunks[-1]
         last = max(sse.rfind(b"\ndata:"), 0)
-        if _reports_error(sse, last):
+        if sse.find(b'"error"', last) >= 0 and _reports_error(sse, last):  # `find` is the quicker by far
             response.chunks[-1] = sse[:last] + redact(sse[last:].decode(errors="replace"), entry).encode()
-
-
-def _by_format(entry: Json, options: ReadOptions) -> Iterable[Entry]:
-    if not fields.is_named(entry, options):
-        for format in FORMATS:
-            if format.matches(entry):
-                return format.read(entry, replace(options, kind=None) if options.kind else options)
-    return list(fields.read(entry, options)) or [_bare(entry, options)]
 
 
 def _bare(body: Json, options: ReadOptions) -> Entry:

@@ -9,6 +9,7 @@ from wireshift.translators.json_text import dump_json
 from wireshift.translators.output import well_formed
 
 LONGEST_LABEL = 256
+_EMPTY: tuple[object, ...] = (None, "", [], {})
 
 
 def labels_of(values: Json) -> dict[str, str]:
@@ -16,7 +17,7 @@ def labels_of(values: Json) -> dict[str, str]:
     return {
         well_formed(name): REDACTED if names_credential(name) else as_text(value)
         for name, value in values.items()
-        if value not in (None, "", [], {})
+        if value not in _EMPTY
     }
 
 

@@ -109,7 +109,7 @@ class Log:
                 entry.key = self.input.name if entry.alone else str(Place(self.input.name, place.line, place.item))
             if entry.time is None and isinstance(entry.response, Body):
                 created = entry.response.json.get("created") or entry.response.json.get("created_at")
-                entry.time = created if isinstance(created, int | float) and EARLIEST <= created < LATEST else None
+                entry.time = created if isinstance(created, (int, float)) and EARLIEST <= created < LATEST else None
         return entry
 
 

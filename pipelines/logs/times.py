@@ -25,12 +25,13 @@ def seconds(time: object, format: str | None = None) -> float | None:
     """Seconds since 1970. A time with no zone is taken as UTC."""
     if not time:
         return None
-    if isinstance(time, int | float) and EARLIEST <= time < LATEST:
+    if isinstance(time, (int, float)) and EARLIEST <= time < LATEST:
         return time
-    with suppress(ValueError, OverflowError):
-        moment = _read(str(time).strip(), format)
-        if EARLIEST <= moment < LATEST:
+    try:
+        if EARLIEST <= (moment := _read(str(time).strip(), format)) < LATEST:
             return moment
+    except (ValueError, OverflowError):
+        pass
     raise Unreadable(f"cannot read the time {str(time)[:40]!r}: give its layout with --time-format")
 
 
@@ -39,8 +40,10 @@ def _read(text: str, format: str | None) -> float:
         with suppress(ValueError):
             return _timestamp(datetime.strptime(text, format))
     if ":" in text:
-        with suppress(ValueError):
+        try:  # `suppress` would take longer than the reading
             return _timestamp(datetime.fromisoformat(text))
+        except ValueError:
+            pass
     if re.fullmatch(r"20\d{12}", text):
         return _timestamp(datetime.strptime(text, "%Y%m%d%H%M%S"))
     if re.fullmatch(r"\d{9,19}(\.\d+)?|\d\.\d+e\+?\d\d?", text):

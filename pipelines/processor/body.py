@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from codecs import BOM_UTF8
-from typing import cast
+from collections.abc import Mapping
+from typing import Any, cast
 
 import msgspec
 
@@ -28,13 +29,15 @@ class BodyOutput(msgspec.Struct):
 class BodyConversion(Conversion):
     """Takes a body as bytes, through `feed` and `close`, or parsed, through `read`."""
 
+    bodies: Mapping[Any, Json] = {}
+    """By target."""
+    _ended = False
+    _parsed = 0  # bytes, over all attempts
+
     def __init__(self, intake: Intake, rules: Rules) -> None:
         super().__init__(intake, rules)
-        self.outputs: list[BodyOutput] = [BodyOutput(target) for target in rules.targets_of(intake.kind)]
-        self.bodies: dict[str, Json] = {}
+        self.outputs: list[BodyOutput] = list(map(BodyOutput, rules.targets_of(intake.kind)))
         self._buffer = bytearray()
-        self._ended = False
-        self._parsed = 0  # bytes, over all attempts
 
     @property
     def ended(self) -> bool:
@@ -74,13 +77,10 @@ class BodyConversion(Conversion):
                 self.fail(error.code, error.message)
             return
         self.read(body)
+        self._end()
         for output in self.outputs:
             if (converted := self.bodies.get(output.target)) is not None:
                 output.frames.append(data.strip() if converted is body else dump_json(converted))
-
-    def read(self, body: Json) -> None:
-        self._convert(body)
-        self._end()
 
     def fail(self, code: Code, message: str, outcome: Outcome = "error") -> None:
         if not self._ended:
@@ -94,7 +94,8 @@ class BodyConversion(Conversion):
             output.ended = True
 
     @abstractmethod
-    def _convert(self, body: Json) -> None: ...
+    def read(self, body: Json) -> None:
+        """Fills `bodies` alone."""
 
     @abstractmethod
     def _fail(self, code: Code, message: str, outcome: Outcome) -> None: ...
@@ -111,9 +112,9 @@ class ResponseConversion(BodyConversion):
         self._translation = ResponseTranslation(source, rules.targets, rules.options, intake.key, intake.created)
         self.problems = self._translation.problems
 
-    def _convert(self, body: Json) -> None:
+    def read(self, body: Json) -> None:
         self._translation.read(body)
-        self.bodies.update(self._translation.bodies.items())
+        self.bodies = self._translation.bodies
 
     def _fail(self, code: Code, message: str, outcome: Outcome) -> None:
         self._translation.fail(code, message, outcome)

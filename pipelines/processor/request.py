@@ -23,8 +23,9 @@ class RequestConversion(BodyConversion):
         self._translate: Any = translate_embedding_request if embedding else translate_request
         self._options = options
 
-    def _convert(self, body: Json) -> None:
+    def read(self, body: Json) -> None:
         intake, policy = self.intake, self.rules.options.policy
+        self.bodies = bodies = {}
         for output in self.outputs:
             target = output.target
             try:
@@ -32,7 +33,7 @@ class RequestConversion(BodyConversion):
             except ConversionError as error:
                 self.problems.append(Problem("fatal", error.code, error.message, error.field, target))
             else:
-                self.bodies[target] = result.body
+                bodies[target] = result.body
                 for loss in result.losses:
                     self.problems.append(replace(loss, target=target))
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from msgspec import Struct
+
 from wireshift.pipelines.logs.bodies import failure, http_failure, request_in, response_in
 from wireshift.pipelines.logs.credentials import REDACTED, names_credential
 from wireshift.pipelines.logs.events import is_error
@@ -22,6 +24,20 @@ TIME_NAMES = ("time", "timestamp", "ts", "startedat", "starttime", "createdat")
 Part = TypeVar("Part")
 
 
+class _Usual(Struct):
+    """An entry's own names for each part, the likeliest first."""
+
+    own: dict[str, str]
+    """All of them, by their plain form."""
+    responses: list[str]
+    requests: list[str]
+    ids: list[str]
+    times: list[str]
+
+    def values_in(self, entry: Json) -> Json:
+        return {plain: entry[name] for plain, name in self.own.items()}
+
+
 def is_named(entry: Json, options: ReadOptions) -> bool:
     if not options.body_at and not options.request_at:
         return False
@@ -30,19 +46,19 @@ def is_named(entry: Json, options: ReadOptions) -> bool:
 
 def read(entry: Json, options: ReadOptions) -> Iterator[Entry]:
     """Gives nothing for an entry that holds no body under a usual name, since it may be a body itself."""
-    usual = {_plain(name): value for name, value in entry.items()}
-    responses = _values(entry, options.body_at, usual, RESPONSE_NAMES)
-    requests = _values(entry, options.request_at, usual, REQUEST_NAMES)
+    usual = _usual_names(tuple(entry))
+    responses = _bodies(entry, options.body_at, usual.responses)
+    requests = _bodies(entry, options.request_at, usual.requests)
     faults: list[Fault] = []
-    response = _first(responses, lambda value: response_in(value, options), faults)
+    response = _first(responses, response_in, options, None, faults)
     failed = isinstance(response, Body) and is_error(response.json)
     hint = response.protocol if response and not failed else None  # error bodies look alike
     if options.body_at and not response and not faults:
         requests += responses
-    request = _first(requests, lambda value: request_in(value, options, hint), faults)
-    named = is_named(entry, options)
+    request = _first(requests, request_in, options, hint, faults)
     if not request and not response:
-        if named or usual.keys() & {"model", "responsebody", "sse", "chunks"}:
+        named = is_named(entry, options)
+        if named or usual.own.keys() & {"model", "responsebody", "sse", "chunks"}:
             yield from faults[:1]
         if named and not faults:
             yield Skipped("an entry whose body is no LLM request or response")
@@ -51,31 +67,29 @@ def read(entry: Json, options: ReadOptions) -> Iterator[Entry]:
     if failed and request and request.kind == "request" and isinstance(response, Body):
         response.protocol = request.protocol
     elif request and request.kind == "request" and not response and not faults:
-        response = _response_aside(usual, request.protocol, options)
-        if not response and usual.get("response"):
+        response = _response_aside(usual.values_in(entry), request.protocol, options)
+        if not response and usual.values_in(entry).get("response"):
             where = f"not at {options.body_at}" if options.body_at and not responses else "in no known protocol"
             yield Fault(f"the request's response is {where}")
-    elif not request and not faults and (options.request_at or usual.get("request")) and requests:
+    elif not request and not faults and requests and (options.request_at or usual.values_in(entry).get("request")):
         yield Skipped("a response's request that is in no known protocol")
 
     exchange = Exchange(request, response)
     # Gemini's batch files and our own rows call the id `key`. In any other log, that may well be a credential.
     keyed = len(entry) <= 3 or "schema_version" in entry
-    id = next((usual[name] for name in ID_NAMES if name in usual), entry.get("key") if keyed else None)
-    if isinstance(id, str | int):
+    id = entry[usual.ids[0]] if usual.ids else entry.get("key") if keyed else None
+    if isinstance(id, (str, int)):
         exchange.key = as_text(id)
-    if isinstance(model := usual.get("model"), str):
+    if isinstance(model := entry.get(usual.own.get("model", "model")), str):
         exchange.model = model
-    if isinstance(labels := usual.get("labels"), dict):
+    if isinstance(labels := entry.get(usual.own.get("labels", "labels")), dict):
         exchange.labels = labels_of(labels)
-    times = (usual[name] for name in TIME_NAMES if name in usual and not options.time_at)
-    time = next((time for time in times if not _is_span(time)), None)
-    yield from dated(exchange, time, options)
+    yield from dated(exchange, None if options.time_at else _time(entry, usual.times), options)
 
 
 def _response_aside(usual: Json, protocol: str, options: ReadOptions) -> Stream | Body | None:
     """How a request ended, where no response lies in the usual places. A failed call must not go uncounted."""
-    if not options.body_at and (response := _first(usual.values(), lambda value: response_in(value, options), [])):
+    if not options.body_at and (response := _first(usual.values(), response_in, options, None, [])):
         return response
     match usual:
         case {"response": {"status": int(status)} | {"status_code": int(status)} as message} if 400 <= status < 600:
@@ -121,27 +135,43 @@ def find(value: Any, path: str) -> Any:
     return None
 
 
+@lru_cache(maxsize=256)
+def _usual_names(names: tuple[str, ...]) -> _Usual:
+    """A log's entries have few shapes, so each is looked through once."""
+    own = {_plain(name): name for name in names}
+    parts = (RESPONSE_NAMES, REQUEST_NAMES, ID_NAMES, TIME_NAMES)
+    return _Usual(own, *([own[name] for name in part if name in own] for part in parts))
+
+
 @lru_cache(maxsize=512)
 def _plain(name: str) -> str:
     return "".join(filter(str.isalnum, name[:32].lower()))
 
 
-def _is_span(time: object) -> bool:
+def _time(entry: Json, names: list[str]) -> object:
     """Some logs say by `time` how long a call took."""
-    return isinstance(time, int | float) and time < EARLIEST
+    for name in names:
+        if not (isinstance(time := entry[name], (int, float)) and time < EARLIEST):
+            return time
+    return None
 
 
-def _values(entry: Json, path: str | None, usual: Json, names: tuple[str, ...]) -> list[Any]:
+def _bodies(entry: Json, path: str | None, names: list[str]) -> list[Any]:
     """A logged HTTP message stands for its body."""
-    values = [find(entry, path)] if path else [usual[name] for name in names if name in usual]
-    bodies = (value.get("body", value) if isinstance(value, dict) else value for value in values)
-    return [body for body in bodies if body and isinstance(body, dict | list | str)]
+    bodies = []
+    for value in [find(entry, path)] if path else map(entry.get, names):
+        body = value.get("body", value) if isinstance(value, dict) else value
+        if body and isinstance(body, (dict, list, str)):
+            bodies.append(body)
+    return bodies
 
 
-def _first(values: Iterable[Any], read: Callable[[Any], Part | None], faults: list[Fault]) -> Part | None:
+def _first(
+    values: Iterable[Any], read: Callable[..., Part | None], options: ReadOptions, hint: str | None, faults: list[Fault]
+) -> Part | None:
     for value in values:
         try:
-            if part := read(value):
+            if part := read(value, options, hint):
                 return part
         except Unreadable as error:
             faults.append(Fault(f"a body in the entry: {error}", code=error.code))

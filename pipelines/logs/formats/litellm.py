@@ -100,6 +100,6 @@ def _restore_finish(response: Json) -> str | None:
 
 
 def _span(start: object, end: object) -> float | None:
-    if isinstance(start, int | float) and isinstance(end, int | float):
+    if isinstance(start, (int, float)) and isinstance(end, (int, float)):
         return (end - start) * 1000
     return None

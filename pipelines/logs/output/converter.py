@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, get_args
 
 from wireshift.pipelines.logs.exchange import Body, Entry, Exchange, Fault, Place, Skipped, Stream
 from wireshift.pipelines.logs.output.job import Job, Tally
@@ -14,6 +14,7 @@ from wireshift.pipelines.processor.conversion import Conversion
 from wireshift.pipelines.processor.stream import StreamConversion
 from wireshift.schemas.intake import Intake
 from wireshift.schemas.problems import Problem
+from wireshift.schemas.protocols import Kind
 from wireshift.translators.json_text import dump_json
 
 if TYPE_CHECKING:
@@ -72,6 +73,9 @@ class _Converter:
         self.job = job
         self.destination = destination
         self.tally = Tally()
+        rules = job.rules
+        targets = {"request": rules.request_targets, "embedding-request": rules.embedding_targets}
+        self._wanted = {kind: bool(targets.get(kind, rules.targets)) for kind in get_args(Kind)}
 
     def convert(self, exchanges: list[Exchange]) -> None:
         """Takes each step for all of them before the next, which keeps the processor's caches warm."""
@@ -105,9 +109,7 @@ class _Converter:
             self.tally.lossy += 1
 
     def _is_wanted(self, exchange: Exchange, part: Stream | Body) -> bool:
-        rules = self.job.rules
-        targets = {"request": rules.request_targets, "embedding-request": rules.embedding_targets}
-        if not (wanted := bool(targets.get(part.kind, rules.targets))):
+        if not (wanted := self._wanted[part.kind]):
             self.tally.skip(
                 f"a body of the kind {part.kind}, which {' or '.join(self.job.targets)} cannot hold", exchange.place
             )

@@ -19,8 +19,7 @@ class CollectedConversion(ResponseConversion):
 
     def close(self) -> None:
         self._translation.close()
-        self.bodies.update(self._translation.bodies.items())
-        self._end()
+        self.bodies = self._translation.bodies
 
 
 class PlayedConversion(StreamConversion):

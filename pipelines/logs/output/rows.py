@@ -16,17 +16,16 @@ def row_of(exchange: Exchange, conversions: dict[str, Conversion], target: str) 
     bodies: Json = {}
     errors = []
     for part, conversion in conversions.items():
-        name = name_in(conversion, target)
-        if name in conversion.rules.targets_of(conversion.intake.kind):
+        name, intake = name_in(conversion, target), conversion.intake
+        if name in conversion.rules.targets_of(intake.kind):
             bodies[part] = cast(BodyConversion, conversion).bodies.get(name)
-            errors += [
-                {"part": part, "severity": problem.severity, "code": problem.code, "field": problem.field}
-                for problem in conversion.problems
-                if problem.target in (name, None)
-            ]
+            for problem in conversion.problems:
+                if problem.target in (name, None):
+                    errors.append(
+                        {"part": part, "severity": problem.severity, "code": problem.code, "field": problem.field}
+                    )
     if not bodies:
         return None
-    intake = conversion.intake
     return {
         "schema_version": VERSION,
         "key": intake.key,
