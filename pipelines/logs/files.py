@@ -3,9 +3,9 @@
 import codecs
 import json
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from importlib import import_module
 from io import BufferedReader
 from itertools import chain
@@ -16,8 +16,8 @@ from wireshift.pipelines.logs.inputs import STDIN
 
 BLOCK_BYTES = 256 * 1024
 ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+GZIP_MAGIC = b"\x1f\x8b"
 MODULE_BY_MAGIC = {
-    b"\x1f\x8b": "gzip",
     b"\x28\xb5\x2f\xfd": ZSTD,
     b"\x50\x2a\x4d\x18": ZSTD,  # a skippable frame, which pzstd writes first
     b"BZh": "bz2",
@@ -48,7 +48,7 @@ class File:
         return map(str.encode, codecs.iterdecode(chain([first], blocks), encoding, "replace"))
 
     def _decompressed(self) -> Iterator[bytes]:
-        damage: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error)
+        damage: tuple[type[Exception], ...] = (OSError, EOFError)
         try:
             with ExitStack() as stack:
                 opened = sys.stdin.buffer if self._path == STDIN else stack.enter_context(open(self._path, "rb"))  # noqa: PTH123
@@ -59,7 +59,25 @@ class File:
                         module = import_module(name)
                         damage += tuple(getattr(module, e) for e in ("ZstdError", "LZMAError") if hasattr(module, e))
                         file = stack.enter_context(module.open(file))
-                while block := file.read1(BLOCK_BYTES):
-                    yield block
+                blocks = iter(partial(file.read1, BLOCK_BYTES), b"")
+                yield from filter(None, _inflated(blocks)) if start.startswith(GZIP_MAGIC) else blocks
         except damage as error:
             raise Unreadable(f"cannot read on: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _inflated(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """zlib-ng is three times as quick as zlib, but its own file reader drops the last lines of a file that is cut."""
+    from zlib_ng import zlib_ng
+
+    member = None
+    try:
+        for data in blocks:
+            while data := data if member else data.lstrip(b"\0"):  # zeros may follow a member
+                member = member or zlib_ng.decompressobj(wbits=31)
+                yield member.decompress(data, BLOCK_BYTES)
+                data, member = (member.unused_data, None) if member.eof else (member.unconsumed_tail, member)
+        if member:
+            yield member.flush()
+            raise EOFError("the gzip file ends before its data does")
+    except zlib_ng.error as error:  # type: ignore[misc]  # its stub calls the class an instance
+        raise OSError(f"the gzip file is damaged ({error})") from None

@@ -154,6 +154,20 @@ def test_a_cut_compressed_file_gives_what_it_holds(read, compress):
     assert [error["location"]["line"] for error in log.errors] == [len(log.rows) + 1]
 
 
+@pytest.mark.parametrize(("tail", "faults"), [(b"\0" * 600, 0), (b"junk", 1), (b"\x1f\x8b\x08", 1)])
+def test_what_follows_a_gzip_file_loses_none_of_it(read, monkeypatch, tail, faults):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 200)
+    log = read(gzip.compress(lines([chat_response()] * 50).encode()) * 2 + tail, name="log.jsonl.gz")
+    assert log.texts == ["Hello"] * 100
+    assert [(error["location"]["line"], "gzip" in error["message"]) for error in log.errors] == [(101, True)] * faults
+
+
+def test_a_gzip_file_that_fails_its_check_is_reported(read):
+    packed = gzip.compress(lines([chat_response()]).encode())
+    log = read(packed[:-8] + b"\0" * 4 + packed[-4:], name="log.jsonl.gz")
+    assert (log.status, "the gzip file is damaged" in log.said) == (3, True)
+
+
 def test_a_cut_har_gives_the_entries_before_the_cut(read):
     entry = har_entry("https://x.example/v1/chat/completions", CHAT_REQUEST, chat_response())
     text = har(entry, entry, indent=1)[:-200]
