@@ -36,7 +36,7 @@ class Run(Struct):
 
 def cut_runs(blocks: Iterable[bytes], file: str, limit: int) -> Iterator[Run]:
     """A line over `limit` bytes is passed over without being held."""
-    whole: list[bytes] = []
+    whole: list[bytes | memoryview] = []
     begun: list[bytes] = []  # the line that has not ended yet
     whole_bytes = begun_bytes = 0
     line = 1
@@ -57,7 +57,7 @@ def cut_runs(blocks: Iterable[bytes], file: str, limit: int) -> Iterator[Run]:
                     continue
                 begun_bytes, line = 0, line + 1
             if end := block.rfind(b"\n") + 1:
-                whole += [*begun, block[:end]]
+                whole += [*begun, memoryview(block)[:end]]
                 whole_bytes += begun_bytes + end
                 begun, begun_bytes = [], 0
             begun.append(block[end:])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cache
+from operator import itemgetter
 from typing import TYPE_CHECKING, Protocol, get_args
 
 from wireshift.pipelines.logs.exchange import Body, Entry, Exchange, Fault, Place, Skipped, Stream
@@ -78,14 +79,18 @@ class _Converter:
         self._wanted = {kind: bool(targets.get(kind, rules.targets)) for kind in get_args(Kind)}
 
     def convert(self, exchanges: list[Exchange]) -> None:
-        """Takes each step for all of them before the next, which keeps the processor's caches warm."""
+        """Takes each step for all of them before the next, protocol by protocol, which keeps the CPU's caches warm."""
         batch: list[tuple[Exchange, dict[str, Conversion]]] = [(exchange, {}) for exchange in exchanges]
+        requests, responses = [], []
         for exchange, conversions in batch:
-            if exchange.request and self._is_wanted(exchange, exchange.request):
-                conversions["request"] = self._request(exchange, exchange.request)
-        for exchange, conversions in batch:
-            if exchange.response and self._is_wanted(exchange, exchange.response):
-                conversions["response"] = self._response(exchange, exchange.response)
+            if (request := exchange.request) and self._is_wanted(exchange, request):
+                requests.append((request.protocol, request, exchange, conversions))
+            if (response := exchange.response) and self._is_wanted(exchange, response):
+                responses.append(((response.kind, response.protocol), response, exchange, conversions))
+        for _, request, exchange, conversions in sorted(requests, key=itemgetter(0)):
+            conversions["request"] = self._request(exchange, request)
+        for _, response, exchange, conversions in sorted(responses, key=itemgetter(0)):
+            conversions["response"] = self._response(exchange, response)
         for target in self.job.targets if self.job.form == "rows" else ():
             for exchange, conversions in batch:
                 if row := row_of(exchange, conversions, target):
@@ -126,18 +131,21 @@ class _Converter:
     def _response(self, exchange: Exchange, response: Stream | Body) -> Conversion:
         intake, rules, form = _intake(exchange, response), self.job.rules, self.job.form
         conversion: Conversion
-        if isinstance(response, Stream):
-            conversion = (StreamConversion if form in ("logged", "stream") else CollectedConversion)(intake, rules)
-            self._feed(exchange, conversion, response.chunks)
-        elif form == "stream":
+        if form == "stream" and isinstance(response, Body):
             conversion = PlayedConversion(intake, rules, response.json)
-        else:
-            conversion = whole = ResponseConversion(intake, rules)
-            whole.read(response.json)
-        if isinstance(conversion, BodyConversion):
-            self._write_bodies(exchange, ".json", conversion)
-        else:
             self._write_frames(exchange, conversion)
+        elif isinstance(response, Body):
+            conversion = ResponseConversion(intake, rules)
+            conversion.read(response.json)
+            self._write_bodies(exchange, ".json", conversion)
+        elif form in ("logged", "stream"):
+            conversion = StreamConversion(intake, rules)
+            self._feed(exchange, conversion, response.chunks)
+            self._write_frames(exchange, conversion)
+        else:
+            conversion = CollectedConversion(intake, rules)
+            self._feed(exchange, conversion, response.chunks)
+            self._write_bodies(exchange, ".json", conversion)
         if intake.started is not None and exchange.first_token_ms is not None:
             conversion.first_token_at = intake.started + exchange.first_token_ms
         if intake.started is not None and exchange.duration_ms is not None:

@@ -34,6 +34,8 @@ def fill(folder: Folder, job: Job, processes: int | None) -> None:
     total = sum(folder.sizes)
     large = total > TASK_BYTES  # less is done before processes have started, or a bar is drawn
     processes = processes or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
+    if large:
+        _collect_seldom()
     with ExitStack() as stack:
         results: Iterable[list[Staged]]
         if large and processes > 1:
@@ -61,8 +63,8 @@ def _in_order(
         if any(piece.runs is None and not piece.stored_bytes for piece in pieces):
             pending.append(work(task, pieces))
         else:
-            path = spool / str(task)
-            with path.open("wb") as file:
+            path = spool / str(task % (ahead + 1))  # that of a finished task: to write over it is quicker than anew
+            with path.open("r+b" if path.exists() else "wb") as file:
                 pickle.dump(pieces, file)
             pending.append(pool.submit(_do_spooled, work, task, path))
         if len(pending) > ahead:
@@ -73,7 +75,6 @@ def _in_order(
 def _do_spooled(work: Work, task: int, path: Path) -> list[Staged]:
     with path.open("rb") as file:
         pieces = pickle.load(file)
-    path.unlink()
     return work(task, pieces)
 
 
@@ -109,10 +110,15 @@ def _start_worker(spool: Path) -> None:
             shutil.rmtree(spool, ignore_errors=True)
             os._exit(1)
 
-    gc.freeze()
-    gc.set_threshold(20_000)  # a task's entries live until it ends, and hold no cycle
+    _collect_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=watch, daemon=True).start()
+
+
+def _collect_seldom() -> None:
+    """A task's entries live until it ends, and hold no cycle."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
-from wireshift.pipelines.logs.exchange import Entry, Exchange, Fault
+from wireshift.pipelines.logs.exchange import Entry, Exchange, Fault, Place
 from wireshift.pipelines.logs.output.converter import convert_entries
 from wireshift.pipelines.logs.output.job import Job, Tally
 from wireshift.pipelines.logs.output.tasks import Piece
@@ -26,6 +26,7 @@ SUMMARIES = "summaries.jsonl"
 LONGEST_KEY_IN_NAME = 80
 BUFFER_BYTES = 1024 * 1024
 
+_APPENDING = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
 _unsafe = re.compile(r"[^A-Za-z0-9_-]+").sub
 
 
@@ -85,6 +86,7 @@ class _Stage:
         self._tables = tables
         self._held: list[tuple[str, bytes]] = []
         self._held_bytes = 0
+        self._file_names: dict[Place, str] = {}
 
     def body(self, target: str, exchange: Exchange, extension: str, data: bytes) -> None:
         path = self._prefix + target
@@ -95,7 +97,9 @@ class _Stage:
             if path not in self.outputs:
                 Path(path).mkdir(exist_ok=True)
                 self.outputs[path] = f"{target}/{self._name}"
-            path = f"{path}/{self._file_name(exchange)}{extension}"
+            if not (name := self._file_names.get(exchange.place)):
+                name = self._file_names[exchange.place] = self._file_name(exchange)
+            path = f"{path}/{name}{extension}"
         self._held.append((path, data))
         self._held_bytes += len(data)
         if self._held_bytes > BUFFER_BYTES:
@@ -104,7 +108,7 @@ class _Stage:
     def flush(self) -> None:
         for path, data in self._held:
             _append(path, data)
-        self._held, self._held_bytes = [], 0
+        self._held, self._held_bytes, self._file_names = [], 0, {}
 
     def row(self, target: str, data: bytes) -> None:
         self._tables[f"{target}.jsonl"].write(data)
@@ -141,7 +145,7 @@ class _Stage:
 
 def _append(path: str, data: bytes) -> None:
     """In three system calls, half of what a file object makes: a log can give millions of small files."""
-    file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0), 0o666)
+    file = os.open(path, _APPENDING, 0o666)
     try:
         while data:
             data = data[os.write(file, data) :]
