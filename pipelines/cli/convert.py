@@ -95,6 +95,9 @@ def convert(
         tally = convert_entries(read_logs(paths, job.reading), job, Printer())
     for reason, (count, first) in tally.skipped.items():
         click.echo(harmless(f"Skipped {count:,}: {reason} (first at {first})"), err=True)
+    for path, what in job.reading.named_paths.items():
+        if tally.lacking.get(path) == tally.exchanges:
+            click.echo(harmless(f"Warning: no exchange has a value at {path}, the path of {what}."), err=True)
     if tally.failed or tally.faults:
         raise SystemExit(SOME_FAILED)
     if not tally.exchanges:

@@ -57,6 +57,8 @@ class Exchange(Struct):
     outcome: Outcome | None = None
     """Set where the log knows better than the body, as is `raw_finish_reason`."""
     raw_finish_reason: str | None = None
+    found_at: tuple[str, ...] = ()
+    """Those of the user's paths for the id, the time and labels at which its entry has a value."""
 
 
 class Fault(Struct):

@@ -60,13 +60,30 @@ def test_a_pipe_is_converted_as_it_comes():
     assert process.returncode == 0
 
 
-def test_one_small_file_loads_nothing_heavy(write):
+@pytest.mark.parametrize("out", [[], ["--out", "out"]])
+def test_a_path_that_matches_nothing_is_named(convert, write, out):
+    write("logs/a.jsonl", lines([{"response": chat_response()}] * 2))
+    write("logs/b.jsonl", lines([{"response": chat_response(), "org": {"team": "a", "seats": 0}}]))
+    write("logs/c.sse", sse(chat_events()))
+    labels = ["--label", "team=org.team", "--label", "seats=org.seats", "--label", "plan=org.plna"]
+    for _ in range(2):  # the second run into a folder reads nothing
+        run = convert("logs", "--to", "chat", "--id-at", "span.id", "--time-at", "span.start", *labels, *out)
+        assert run.exit_code == 0
+        assert [line for line in run.stderr.splitlines() if line.startswith("Warning")] == [
+            "Warning: no exchange has a value at span.id, the path of the id.",
+            "Warning: no exchange has a value at span.start, the path of the time.",
+            "Warning: no exchange has a value at org.plna, the path of the label plan.",
+        ]
+
+
+@pytest.mark.parametrize("out", [[], ["--out", "out"]])
+def test_one_small_file_loads_nothing_heavy(write, out):
     script = (
         "import sys; from wireshift.pipelines.cli.main import main; main(standalone_mode=False);"
         "print({'pydantic', 'rich', 'multiprocessing', 'asyncio', 'dateutil'} & set(sys.modules), file=sys.stderr)"
     )
     command = [sys.executable, "-c", script, "convert", write("a.sse", sse(chat_events())), "--to", "gemini"]
-    assert subprocess.run(command, capture_output=True, text=True).stderr == "set()\n"
+    assert subprocess.run([*command, *out], capture_output=True, text=True).stderr.splitlines()[-1] == "set()"
 
 
 def test_requests_and_whole_responses(convert, write):

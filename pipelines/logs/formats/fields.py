@@ -101,14 +101,16 @@ def _response_aside(usual: Json, protocol: str, options: ReadOptions) -> Stream 
 
 def annotate(exchange: Exchange, entry: Json, options: ReadOptions) -> Iterator[Entry]:
     """The named id, time and labels, which hold for an entry of any format."""
-    if options.id_at and (id := find(entry, options.id_at)) not in (None, ""):
-        exchange.key = as_text(id)
+    found = {path: value for path in options.named_paths if (value := find(entry, path)) not in (None, "")}
+    exchange.found_at = tuple(found)
+    if options.id_at in found:
+        exchange.key = as_text(found[options.id_at])
     for name, path in options.labels_at.items():
-        value = find(entry, path)
+        value = found.get(path)
         header = find(entry, path.removesuffix("value") + "name") if path.endswith(".value") else None
         secret = value and (names_credential(path) or names_credential(str(header)))
         exchange.labels |= labels_of({name: REDACTED if secret else value})
-    if options.time_at and (time := find(entry, options.time_at)):
+    if options.time_at and (time := found.get(options.time_at)):
         yield from dated(exchange, time, options)
     else:
         yield exchange

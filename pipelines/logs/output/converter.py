@@ -74,6 +74,7 @@ class _Converter:
         self.job = job
         self.destination = destination
         self.tally = Tally()
+        self._paths = job.reading.named_paths
         rules = job.rules
         targets = {"request": rules.request_targets, "embedding-request": rules.embedding_targets}
         self._wanted = {kind: bool(targets.get(kind, rules.targets)) for kind in get_args(Kind)}
@@ -105,6 +106,9 @@ class _Converter:
             self.destination.result(exchange, conversion)
             problems += conversion.problems
         self.tally.exchanges += 1
+        for path in self._paths:
+            if path not in exchange.found_at:
+                self.tally.lack(path)
         if not problems:
             return
         if fatal := next((problem for problem in problems if problem.severity == "fatal"), None):

@@ -37,6 +37,8 @@ class Tally(Struct):
     """By reason: how many, and where the first lies."""
     examples: list[str] = []
     """The first failures and faults, in words."""
+    lacking: dict[str, int] = {}
+    """By the user's path for the id, the time or a label: how many exchanges have no value there."""
 
     def add(self, other: "Tally") -> None:
         self.exchanges += other.exchanges
@@ -45,11 +47,16 @@ class Tally(Struct):
         self.faults += other.faults
         for reason, (count, place) in other.skipped.items():
             self.skip(reason, place, count)
+        for path, count in other.lacking.items():
+            self.lack(path, count)
         self.examples += other.examples[: EXAMPLES - len(self.examples)]
 
     def skip(self, reason: str, place: object, count: int = 1) -> None:
         before, first = self.skipped.get(reason) or (0, str(place))
         self.skipped[reason] = before + count, first
+
+    def lack(self, path: str, count: int = 1) -> None:
+        self.lacking[path] = self.lacking.get(path, 0) + count
 
     def tell(self, example: str) -> None:
         if len(self.examples) < EXAMPLES:
