@@ -92,7 +92,7 @@ def convert(
     elif len(job.targets) > 1 and form != "rows":
         raise click.UsageError("name one protocol with --to, or a folder for several with --out")
     else:
-        tally = convert_entries(read_logs(paths, job.reading), job, Printer())
+        tally = convert_entries(([entry] for entry in read_logs(paths, job.reading)), job, Printer())
     for reason, (count, first) in tally.skipped.items():
         click.echo(harmless(f"Skipped {count:,}: {reason} (first at {first})"), err=True)
     for path, what in job.reading.named_paths.items():

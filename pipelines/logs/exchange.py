@@ -29,6 +29,11 @@ class Stream(Struct):
     """SSE, cut anywhere. It may come straight from the file: read it once, before the next entry."""
     kind: Kind = "stream"
 
+    @property
+    def arriving(self) -> bool:
+        """It is still to be read from its file or pipe."""
+        return not isinstance(self.chunks, list)
+
 
 class Body(Struct):
     protocol: str

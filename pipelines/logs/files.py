@@ -31,6 +31,7 @@ class File:
     def __init__(self, path: str) -> None:
         self._path = path
         self._raw: BufferedReader | None = None
+        self.blocks_read = 0
 
     @property
     def position(self) -> int:
@@ -60,7 +61,9 @@ class File:
                         damage += tuple(getattr(module, e) for e in ("ZstdError", "LZMAError") if hasattr(module, e))
                         file = stack.enter_context(module.open(file))
                 blocks = iter(partial(file.read1, BLOCK_BYTES), b"")
-                yield from filter(None, _inflated(blocks)) if start.startswith(GZIP_MAGIC) else blocks
+                for block in filter(None, _inflated(blocks)) if start.startswith(GZIP_MAGIC) else blocks:
+                    self.blocks_read += 1
+                    yield block
         except damage as error:
             raise Unreadable(f"cannot read on: {getattr(error, 'strerror', None) or error}") from None
 

@@ -21,8 +21,6 @@ from wireshift.translators.json_text import dump_json
 if TYPE_CHECKING:
     from wireshift.pipelines.processor.request import RequestConversion
 
-BATCH = 64
-
 
 class Destination(Protocol):
     def body(self, target: str, exchange: Exchange, extension: str, data: bytes) -> None:
@@ -35,25 +33,23 @@ class Destination(Protocol):
     def fault(self, fault: Fault) -> None: ...
 
 
-def convert_entries(entries: Iterable[Entry], job: Job, destination: Destination) -> Tally:
-    """Entries that are already in memory go in batches; others one by one, as they are read."""
+def convert_entries(batches: Iterable[list[Entry]], job: Job, destination: Destination) -> Tally:
+    """Each batch is converted before the next is read."""
     converter = _Converter(job, destination)
-    batch: list[Exchange] = []
-    size = BATCH if isinstance(entries, list) else 1
-    for entry in entries:
-        if isinstance(entry, Skipped):
-            converter.tally.skip(entry.reason, entry.place)
-            continue
-        if isinstance(entry, Exchange):
-            batch.append(entry)
-        if len(batch) == size or isinstance(entry, Fault):
-            converter.convert(batch)
-            batch = []
-        if isinstance(entry, Fault):
-            destination.fault(entry)
-            converter.tally.faults += 1
-            converter.tally.tell(describe(entry.place, Problem("fatal", entry.code, entry.message)))
-    converter.convert(batch)
+    for batch in batches:
+        exchanges: list[Exchange] = []
+        for entry in batch:
+            if isinstance(entry, Exchange):
+                exchanges.append(entry)
+            elif isinstance(entry, Skipped):
+                converter.tally.skip(entry.reason, entry.place)
+            else:
+                converter.convert(exchanges)  # errors keep the order of their lines
+                exchanges = []
+                destination.fault(entry)
+                converter.tally.faults += 1
+                converter.tally.tell(describe(entry.place, Problem("fatal", entry.code, entry.message)))
+        converter.convert(exchanges)
     return converter.tally
 
 
@@ -144,11 +140,11 @@ class _Converter:
             self._write_bodies(exchange, ".json", conversion)
         elif form in ("logged", "stream"):
             conversion = StreamConversion(intake, rules)
-            self._feed(exchange, conversion, response.chunks)
+            self._feed(exchange, conversion, response)
             self._write_frames(exchange, conversion)
         else:
             conversion = CollectedConversion(intake, rules)
-            self._feed(exchange, conversion, response.chunks)
+            self._feed(exchange, conversion, response)
             self._write_bodies(exchange, ".json", conversion)
         if intake.started is not None and exchange.first_token_ms is not None:
             conversion.first_token_at = intake.started + exchange.first_token_ms
@@ -156,16 +152,16 @@ class _Converter:
             conversion.last_at = intake.started + exchange.duration_ms
         return conversion
 
-    def _feed(self, exchange: Exchange, conversion: Conversion, chunks: Iterable[bytes]) -> None:
-        quoting, arriving = self.job.rules.excerpt_bytes, not isinstance(chunks, list)
-        for chunk in chunks:
+    def _feed(self, exchange: Exchange, conversion: Conversion, stream: Stream) -> None:
+        quoting, arriving = self.job.rules.excerpt_bytes, stream.arriving
+        for chunk in stream.chunks:
             if quoting:  # an excerpt is the start of what was just fed
                 for event in _events(chunk):
                     conversion.feed(event)
                     conversion.quote(event)
             else:
                 conversion.feed(chunk)
-            if arriving:  # from a file or a pipe: it is passed on as it comes
+            if arriving:  # it is passed on as it comes
                 self._write_frames(exchange, conversion)
         conversion.close()
 

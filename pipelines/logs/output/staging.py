@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
 from msgspec import Struct
 
-from wireshift.pipelines.logs.exchange import Entry, Exchange, Fault, Place
+from wireshift.pipelines.logs.exchange import Entry, Exchange, Fault, Place, Stream
 from wireshift.pipelines.logs.output.converter import convert_entries
 from wireshift.pipelines.logs.output.job import Job, Tally
 from wireshift.pipelines.logs.output.tasks import Piece
@@ -25,6 +25,7 @@ ERRORS = "errors.jsonl"
 SUMMARIES = "summaries.jsonl"
 LONGEST_KEY_IN_NAME = 80
 BUFFER_BYTES = 1024 * 1024
+BATCH = 64
 
 _APPENDING = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
 _unsafe = re.compile(r"[^A-Za-z0-9_-]+").sub
@@ -61,19 +62,27 @@ def do_task(job: Job, staging: Path, task: int, pieces: list[Piece]) -> list[Sta
         for piece in pieces:
             starts = {table: file.tell() for table, file in tables.items()}
             log, stage = Log(piece.input, job.reading), _Stage(staging, piece, dict(tables))
-            entries = _entries(log, piece)
-            tally = convert_entries(entries, job, stage)
+            tally = convert_entries(_batches(log, piece), job, stage)
             stage.flush()
             lengths = {table: file.tell() - starts[table] for table, file in tables.items()}
             results.append(Staged(piece.number, piece.last, piece.stored_bytes, tally, lengths, stage.outputs))
     return results
 
 
-def _entries(log: Log, piece: Piece) -> Iterable[Entry]:
-    """A list where they are few: to read all, convert all and write all is a fifth quicker than taking turns."""
-    if piece.runs is None:
-        return log.entries()
-    return list(log.entries_of(piece.runs))
+def _batches(log: Log, piece: Piece) -> Iterator[list[Entry]]:
+    """To read many, convert many and write many is a fifth quicker than taking turns.
+
+    A batch ends where more of the file had to be read, so that large entries are not held together.
+    """
+    batch: list[Entry] = []
+    blocks = log.file.blocks_read
+    for entry in log.entries() if piece.runs is None else log.entries_of(piece.runs):
+        batch.append(entry)
+        arriving = isinstance(entry, Exchange) and isinstance(entry.response, Stream) and entry.response.arriving
+        if arriving or len(batch) == BATCH or blocks != log.file.blocks_read:
+            yield batch
+            batch, blocks = [], log.file.blocks_read
+    yield batch
 
 
 class _Stage:
