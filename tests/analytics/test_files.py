@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections import Counter
 from subprocess import run
 
 import duckdb
@@ -15,6 +16,7 @@ from wireshift.schemas.records import Summary, TokenUsage
 
 SUMMARIES = with_replays(traffic(400))
 CLEAN = "".join(each.model_dump_json() + "\n" for each in SUMMARIES).encode()
+RESPELLED = "".join(f" {json.dumps(each.model_dump(mode='json'), sort_keys=True)}\n" for each in SUMMARIES).encode()
 GOOD = summary().model_dump_json().encode()
 
 
@@ -31,6 +33,7 @@ def read(run_report):
     ("name", "content"),
     [
         ("SUMMARIES.JSONL", b"\xef\xbb\xbf" + CLEAN.replace(b"\n", b"\r\n\r\n").rstrip()),
+        ("summaries.json", RESPELLED),
         ("summaries.ndjson", CLEAN.decode().encode("utf-16")),
         ("summaries.jsonl.GZ", gzip.compress(CLEAN)),
         ("summaries.jsonl", gzip.compress(CLEAN)),
@@ -59,6 +62,30 @@ def test_parquet_holds_every_field_and_gives_the_same_report(read, report_of, tm
         rows = database.execute("SELECT s FROM read_parquet(?) AS s", [str(parquet)]).fetchall()
     assert [Summary(**row | {"targets": json.loads(row["targets"])}) for (row,) in rows] == SUMMARIES
     assert read(parquet)[0] == report_of(SUMMARIES)
+
+
+@pytest.mark.parametrize("chosen", [[], ["tenant"], ["traceparent"]])
+def test_labels_add_up_over_json_lines_and_parquet(read, tmp_path, chosen):
+    sets = [
+        {"tenant": "a", "traceparent": "1"},
+        {"tracestate": "x", "traceparent": "2", "tenant": "a"},
+        {"tenant": "traceparent", 'a "b".*/~': "é\n", "": ""},
+        {"traceparent": "1"},
+        {},
+    ]
+    lines = write_summaries(tmp_path / "summaries.jsonl", [summary(labels=labels) for labels in sets])
+    write_parquet([lines], tmp_path / "summaries.parquet")
+    wanted = chosen or {name for labels in sets for name in labels} - {"traceparent", "tracestate"}
+    rows = read(tmp_path, *(f"--label={name}" for name in chosen))[0]["by_label"]
+    assert {(row["label"], row["value"]): row["responses"] for row in rows} == Counter(
+        pair for labels in sets * 2 for pair in labels.items() if pair[0] in wanted
+    )
+
+
+def test_a_repeated_label_counts_once_by_its_last_value(read, tmp_path):
+    path = tmp_path / "summaries.jsonl"
+    path.write_bytes(GOOD.replace(b'"labels":{}', b'"labels": { "team": "a", "t\\u0065am": "b" }'))
+    assert [(row["label"], row["value"], row["responses"]) for row in read(path)[0]["by_label"]] == [("team", "b", 1)]
 
 
 def test_a_bad_row_of_parquet_costs_no_other(read, report_of, tmp_path):
@@ -105,6 +132,7 @@ def test_a_folder_without_summaries_is_an_error(run_report, tmp_path):
         (GOOD.replace(b"2026-11-17T00:00:00Z", b"01/02/2026"), "timings.started_at"),
         (GOOD.replace(b"2026-11-17T00:00:00Z", b"01/02/26"), "timings.started_at"),
         (GOOD.replace(b"2026-11-17T00:00:00Z", b"infinity"), "timings.started_at"),
+        (GOOD.replace(b'"labels":{}', b'"labels":["tenant"]'), "labels: Input should be an object"),
         (GOOD.replace(b"2026", b"0001"), "timings.started_at"),
         (b"x" * 40_000_000, "longer than"),
     ],

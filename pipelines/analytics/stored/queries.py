@@ -1,5 +1,6 @@
 """From the `summaries` table to a report. No text of the user's or of a summary becomes part of a query."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Final
@@ -25,13 +26,14 @@ MOST_LABEL_VALUES: Final = 1000
 EXAMPLE_KEYS: Final = 3
 ID_LABELS: Final = ["traceparent", "tracestate"]
 """Each response has a value of its own for these."""
+_ID_PREFIX: Final = "trace"
 
 _SUMS: Final = {
     **{name: f"sum({name})" for name in TOKENS},
     **{f"with_{name}": f"count({name})" for name in TOKENS},
     "cacheable_tokens": "sum(CASE WHEN cache_read_tokens IS NOT NULL THEN input_tokens END)",
 }
-_TALLY: Final = f"outcome, count(*), {', '.join(_SUMS.values())}"
+_TALLY: Final = "outcome, count(*) AS responses, " + ", ".join(f"{sql} AS sum_{name}" for name, sql in _SUMS.items())
 
 _DELETE_EARLIER_ATTEMPTS: Final = f"""
     DELETE FROM summaries USING (
@@ -48,15 +50,24 @@ _CELLS: Final = f"""
     SELECT floor((time - {FIRST_MONDAY}) / $period)::BIGINT * $period + {FIRST_MONDAY}, model, protocol, {_TALLY}
     FROM responses GROUP BY ALL
 """
-_LABELS: Final = """
-    SELECT * FROM (SELECT unnest(map_keys(labels)) AS label, unnest(map_values(labels)) AS value, * FROM responses)
-    WHERE if(len($chosen::VARCHAR[]) > 0, list_contains($chosen, label), NOT list_contains($ids, label))
-"""
+_IS_WANTED: Final = "if(len($chosen::VARCHAR[]) > 0, list_contains($chosen, label), NOT list_contains($ids, label))"
+# Labels in JSON are counted as whole sets, less their ids, so that each set is parsed once.
 _BY_LABEL: Final = f"""
-    WITH tallies AS (
-        SELECT label, value, outcome, count(*) AS responses,
-            {", ".join(f"{sql} AS sum_{name}" for name, sql in _SUMS.items())}
-        FROM ({_LABELS}) GROUP BY ALL
+    WITH sets AS (
+        SELECT if(contains(text, '{_ID_PREFIX}'), json_merge_patch(text, $without_ids)::VARCHAR, text) AS label_set,
+            {_TALLY}
+        FROM (SELECT decode(labels_json) AS text, * FROM responses WHERE labels_json IS NOT NULL) GROUP BY ALL
+    ), tallies AS (
+        SELECT label, value, {_TALLY} FROM (
+            SELECT unnest(map_keys(labels)) AS label, unnest(map_values(labels)) AS value, *
+            FROM responses WHERE labels IS NOT NULL
+        ) WHERE {_IS_WANTED} GROUP BY ALL
+        UNION ALL
+        SELECT label, value, outcome, responses, COLUMNS('^sum_') FROM (
+            SELECT unnest(names) AS label, unnest(label_set ->> '$.*') AS value,
+                generate_subscripts(names, 1) AS place, *
+            FROM (SELECT json_keys(label_set) AS names, * FROM sets)
+        ) WHERE {_IS_WANTED} AND NOT list_contains(names[place + 1:], label)  -- of a repeated name, the last value
     ), kept AS (
         SELECT label, value FROM tallies GROUP BY label, value
         QUALIFY row_number() OVER (PARTITION BY label ORDER BY sum(responses) DESC, value) <= {MOST_LABEL_VALUES}
@@ -148,7 +159,9 @@ def query_report(table: SummaryTable, selection: Selection) -> Report:
     cells: dict[Cell, Tally] = {}
     for cell, tally in _tallies(database, _CELLS, period=period):
         cells.setdefault(Cell(*cell), Tally()).update(tally)
-    labels = _tallies(database, _BY_LABEL, chosen=list(selection.labels), ids=ID_LABELS, others=OTHERS)
+    chosen = list(selection.labels)
+    without_ids = json.dumps({name: None for name in ID_LABELS if name not in chosen})
+    labels = _tallies(database, _BY_LABEL, chosen=chosen, ids=ID_LABELS, without_ids=without_ids, others=OTHERS)
     details = {
         "by_label": sorted(count_rows(("label", "value"), labels), key=lambda row: row["label"]),
         "finish_reasons": _rows(database, _FINISH_REASONS),

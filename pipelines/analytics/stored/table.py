@@ -28,29 +28,37 @@ _CREATE: Final = f"""
         first_token_ms DOUBLE,
         duration_ms DOUBLE,
         labels MAP(VARCHAR, VARCHAR),
+        labels_json BLOB,  -- labels stay in the form of their file, since one is slow to turn into the other
         error_code VARCHAR,
         troubled_targets BLOB,  -- JSON, which is slow to store as text; null where no target has an error or a loss
         replay_of VARCHAR
     )
 """
+_TOKENS_OUT_OF_RANGE: Final = " OR ".join(f"usage.{name} NOT BETWEEN 0 AND {MOST_TOKENS}" for name in TOKENS)
+# A search that begins with a quote stops at each one, so a quicker search goes first.
+_HAS_TROUBLE: Final = """if(contains(targets::JSON, 'code'), contains(targets::JSON, '"code"'), false)"""
 _INSERT: Final = f"""
     INSERT INTO summaries
     SELECT
         key, coalesce(kind, 'stream'), source, model, outcome, raw_finish_reason, coalesce(finish_inferred, false),
         {_USAGE}, epoch(timings.started_at), timings.first_token_ms, timings.duration_ms,
-        labels, error_code, CASE WHEN contains(targets::JSON, '"code"') THEN encode(targets::JSON) END, replay_of
-    FROM {{}}
+        {{labels}}, {{labels_json}}, error_code, CASE WHEN {_HAS_TROUBLE} THEN encode(targets::JSON) END, replay_of
+    FROM {{source}}
     WHERE CASE
         WHEN schema_version != 1 THEN error('schema_version is not 1')
-        WHEN least({_USAGE}) < 0 OR greatest({_USAGE}) > {MOST_TOKENS} THEN error('usage holds no count of tokens')
+        WHEN {_TOKENS_OUT_OF_RANGE} THEN error('usage holds no count of tokens')
         WHEN timings.started_at NOT BETWEEN '{YEARS[0]}-01-01' AND '{YEARS[-1]}-12-31' THEN error('no true time')
         ELSE true
     END
 """
 _FROM_JSON_LINES: Final = _INSERT.format(
-    "read_ndjson($file, columns = $columns, compression = 'uncompressed', hive_partitioning = false)"
+    source="read_ndjson($file, columns = $columns, compression = 'uncompressed', hive_partitioning = false)",
+    labels="NULL",
+    labels_json="CASE WHEN NOT starts_with(labels, '{') THEN error('labels is no object') ELSE encode(labels) END",
 )
-_FROM_PARQUET: Final = _INSERT.format("read_parquet($file, hive_partitioning = false)")
+_FROM_PARQUET: Final = _INSERT.format(
+    source="read_parquet($file, hive_partitioning = false)", labels="labels", labels_json="NULL"
+)
 
 
 class RefusedError(Exception):
@@ -71,7 +79,7 @@ class SummaryTable:
         self._insert(_FROM_PARQUET, path)
 
     def add_json_lines(self, path: Path) -> None:
-        self._insert(_FROM_JSON_LINES, path, columns=SUMMARY_COLUMNS)
+        self._insert(_FROM_JSON_LINES, path, columns=SUMMARY_COLUMNS | {"labels": "JSON"})
 
     def add_batch(self, texts: Sequence[bytes], place_of: Callable[[int], str]) -> None:
         """Add those of the lines `texts` that are summaries. `place_of` says where the one at an index came from."""
