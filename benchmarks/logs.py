@@ -5,7 +5,8 @@
 The library does the same translations, of bodies that it holds as bytes. It parses, translates and dumps each request;
 translates each stream from SSE in one chunk (for rows, it collects it), and each whole response; and dumps a summary of
 each. Only the command reads and parses the log, tells formats and protocols apart, frames Bedrock's events, redacts,
-adds times, labels and origins to the summaries, and writes rows or, by default, a file for each body.
+adds times, labels and origins to the summaries, and writes rows or, by default, a file for each body. The command
+saves in two ways: it dumps summaries without their pydantic model, and takes each batch protocol by protocol.
 
 The command's CPU time is that of all its processes, the system's share included. Its memory is an upper bound, since
 Linux counts in it what this process held when it started the command.

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any, cast
 
 from wireshift.pipelines.logs.credentials import redact, redact_request, redact_tool_servers
-from wireshift.pipelines.logs.events import DONE, event_protocol, is_error, is_reply, stream_of
+from wireshift.pipelines.logs.events import DONE, event_protocol, first_object, is_error, is_reply, stream_of
 from wireshift.pipelines.logs.exchange import Body, Stream, Unreadable
 from wireshift.pipelines.logs.layouts.sniff import stream_protocol
 from wireshift.pipelines.logs.values import parse
@@ -71,9 +71,8 @@ def _as_request(body: Json, options: ReadOptions, hint: str | None) -> Body | No
     if options.kind == "embedding-request" or provider:
         source = EMBEDDING_PROVIDER.get(options.source or "") or provider
         return Body(source, body, "embedding-request") if source else None
-    match body:
-        case {"messages": [{"role": _}, *_]} if hint and hint in (CHAT, ANTHROPIC):  # spares a walk over all messages
-            return Body(options.protocol or hint, body, "request")
+    if hint and hint in (CHAT, ANTHROPIC) and "role" in first_object(body.get("messages")):  # spares a walk over them
+        return Body(options.protocol or hint, body, "request")
     protocol = translators.recognise_request(body) or (options.kind == "request" and options.protocol)
     return Body(options.protocol or protocol, body, "request") if protocol else None
 

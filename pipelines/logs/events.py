@@ -34,7 +34,7 @@ def event_protocol(value: Any) -> WireProtocol | None:
         if type.startswith("response."):
             return RESPONSES
     if isinstance(value.get("choices"), list):
-        choice = _first(value["choices"])
+        choice = first_object(value["choices"])
         streamed = "delta" in choice or value.get("object") in ("chat.completion.chunk", "")
         return CHAT if "message" not in choice and (streamed or ("object" not in value and not choice)) else None
     return GEMINI if "candidates" in value or "promptFeedback" in value or "usageMetadata" in value else None
@@ -60,6 +60,10 @@ def is_error(value: Any) -> bool:
     if value.get("type") == "error":
         return isinstance(value.get("error"), dict) or "sequence_number" in value
     return isinstance(value.get("error"), dict) and value.keys() <= {"error", "request_id", "user_id"}
+
+
+def first_object(items: object) -> Json:
+    return items[0] if isinstance(items, list) and items and isinstance(items[0], dict) else {}
 
 
 def stream_of(events: list[Json], protocol: str, done: bool = False) -> Stream:
@@ -187,10 +191,6 @@ def _stream(frames: list[bytes], protocol: str, finished: bool) -> Stream:
     return Stream(protocol, [*frames, b"data: [DONE]\n\n"] if finished and protocol == CHAT else frames)
 
 
-def _first(items: object) -> Json:
-    return items[0] if isinstance(items, list) and items and isinstance(items[0], dict) else {}
-
-
 def _is_keep_alive(value: Any) -> bool:
     return isinstance(value, dict) and value.get("type") in KEEP_ALIVES
 
@@ -199,15 +199,15 @@ def _opens(event: Json, protocol: str, place: Place) -> bool:
     """Whether an event can be the first of a response, where ids do not tell."""
     if protocol == GEMINI:
         return not place.item and "candidates" in event  # an array is one stream, which may repeat its finish
-    delta = _first(event.get("choices")).get("delta")
+    delta = first_object(event.get("choices")).get("delta")
     return (isinstance(delta, dict) and bool(delta.get("role"))) or "prompt_filter_results" in event
 
 
 def _finishes(event: Json) -> bool:
     feedback = event.get("promptFeedback")
     return bool(
-        _first(event.get("choices")).get("finish_reason")
-        or _first(event.get("candidates")).get("finishReason")
+        first_object(event.get("choices")).get("finish_reason")
+        or first_object(event.get("candidates")).get("finishReason")
         or event.get("type") in _CLOSING_TYPES
         or event.get("finish_reason")
         or event.get("error")

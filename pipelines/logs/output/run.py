@@ -34,8 +34,7 @@ def fill(folder: Folder, job: Job, processes: int | None) -> None:
     total = sum(folder.sizes)
     large = total > TASK_BYTES  # less is done before processes have started, or a bar is drawn
     processes = processes or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
-    if large:
-        _collect_seldom()
+    _collect_seldom()
     with ExitStack() as stack:
         results: Iterable[list[Staged]]
         if large and processes > 1:
@@ -116,7 +115,7 @@ def _start_worker(spool: Path) -> None:
 
 
 def _collect_seldom() -> None:
-    """A task's entries live until it ends, and hold no cycle."""
+    """Entries hold no cycle, and the modules need no look, not even at the exit."""
     gc.freeze()
     gc.set_threshold(20_000)
 
