@@ -149,7 +149,9 @@ def test_a_bad_line_is_named_and_the_rest_is_counted(read, tmp_path, line, fault
     assert "a prompt" not in warning
 
 
-def test_lines_keep_their_numbers_across_batches(read, tmp_path, monkeypatch):
+@pytest.mark.parametrize("piece_bytes", [1, sources.PIECE_BYTES])
+def test_lines_keep_their_numbers_across_pieces_and_batches(read, tmp_path, monkeypatch, piece_bytes):
+    monkeypatch.setattr(sources, "PIECE_BYTES", piece_bytes)
     monkeypatch.setattr(sources, "BATCH_LINES", 100)
     path = tmp_path / "summaries.jsonl"
     path.write_bytes(b"\n".join(b"?" if number % 1000 == 0 else GOOD for number in range(1, 3001)))
@@ -169,6 +171,16 @@ def test_a_cut_file_is_named(read, tmp_path, name, content, fault):
     assert result.exit_code == 1
     assert result.stderr.startswith(str(tmp_path / name))
     assert fault in result.stderr
+
+
+@pytest.mark.parametrize("piece_bytes", [1, sources.PIECE_BYTES])
+def test_the_lines_before_a_cut_are_counted(read, tmp_path, monkeypatch, piece_bytes):
+    monkeypatch.setattr(sources, "PIECE_BYTES", piece_bytes)
+    path = tmp_path / "cut.jsonl.gz"
+    path.write_bytes(gzip.compress((GOOD + b"\n") * 3000) + gzip.compress(GOOD)[:12])
+    report, result = read(path)
+    assert report["total"]["responses"] == 3000
+    assert result.stderr.startswith(f"{path}:3001: cannot read on")
 
 
 def test_duckdb_fetches_no_extension(tmp_path):

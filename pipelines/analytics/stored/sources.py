@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
@@ -21,6 +22,8 @@ from wireshift.pipelines.logs.inputs import STDIN
 if TYPE_CHECKING:  # files need no settings, which are slow to load
     from wireshift.schemas.settings.root import Settings
 
+PIECE_BYTES: Final = 2**27
+"""Enough for DuckDB to share among several cores."""
 BATCH_LINES: Final = 20_000
 COMPRESSED: Final = {".gz", ".zst"}
 SUFFIXES: Final = {".jsonl", ".ndjson", ".json", ".parquet", *COMPRESSED}
@@ -42,7 +45,7 @@ def add_file(table: SummaryTable, path: Path) -> None:
         if str(path) != STDIN and path.is_file() and suffix not in COMPRESSED:
             return table.add_json_lines(path)
     lines = _parquet_lines(path, table.scratch) if suffix == ".parquet" else _text_lines(path)
-    return _add_in_batches(table, path, lines)
+    return _add_in_pieces(table, path, lines)
 
 
 async def add_topic(table: SummaryTable, settings: "Settings", since: float | None) -> None:
@@ -84,45 +87,63 @@ def _found_in(folder: Path) -> list[Path]:
     raise UserError(f"{folder} holds no summaries.jsonl or summaries.parquet: `wireshift convert --out` writes them")
 
 
-def _add_in_batches(table: SummaryTable, path: Path, source: Iterable[list[bytes]]) -> None:
-    """Only a batch with a fault in it is checked line by line."""
-    lines: list[bytes] = []
+def _add_in_pieces(table: SummaryTable, path: Path, source: Iterable[bytes]) -> None:
+    """`source` gives whole lines. Only a piece with a fault is cut into batches, and only such a batch is checked."""
+    piece = table.scratch / "piece.jsonl"
     done = 0
 
-    def flush() -> None:
-        nonlocal done
-        table.add_batch(lines, lambda index: f"{path}:{done + index + 1}")
-        done += len(lines)
-        lines.clear()
+    def place_of(index: int) -> str:
+        return f"{path}:{done + index + 1}"
 
     try:
-        for more in source:
-            lines += more
-            if len(lines) >= BATCH_LINES:
-                flush()
+        for count in _refill(piece, source):
+            try:
+                table.add_json_lines(piece)
+                done += count
+            except RefusedError:
+                with piece.open("rb") as lines:
+                    while batch := [line[:-1] for line in islice(lines, BATCH_LINES)]:
+                        table.add_batch(batch, place_of)
+                        done += len(batch)
     except Unreadable as error:
-        flush()
-        table.leave_out(f"{path}:{done + 1}", str(error))
-    else:
-        flush()
+        table.leave_out(place_of(0), str(error))
 
 
-def _text_lines(path: Path) -> Iterator[list[bytes]]:
+def _refill(piece: Path, source: Iterable[bytes]) -> Iterator[int]:
+    """Gives the number of lines that `piece` now holds. What came before damage is given first."""
+    texts = iter(source)
+    for first in texts:
+        piece.unlink(missing_ok=True)  # ext4 sends a file that is written over to the disk at once
+        count = 0
+        try:
+            with piece.open("wb") as file:
+                for text in chain([first], texts):
+                    file.write(text)
+                    count += text.count(b"\n")
+                    if file.tell() >= PIECE_BYTES:
+                        break
+        except Unreadable:
+            yield count
+            raise
+        yield count
+
+
+def _text_lines(path: Path) -> Iterator[bytes]:
     """A line too long to be a summary is cut, but stays too long."""
     rest = b""
     for block in File(str(path)).blocks():
-        *lines, rest = (rest[: MOST_BYTES + 1] + block).split(b"\n")
-        yield lines
-    yield [rest]
+        lines, newline, rest = (rest[: MOST_BYTES + 1] + block).rpartition(b"\n")
+        yield lines + newline
+    yield rest + b"\n"
 
 
-def _parquet_lines(path: Path, scratch: Path) -> Iterator[list[bytes]]:
+def _parquet_lines(path: Path, scratch: Path) -> Iterator[bytes]:
     """Each row as JSON."""
     query = "SELECT to_json(s) FROM read_parquet(?, hive_partitioning = false) AS s"
     try:
         with connect(scratch) as database:
             database.execute(query, [literal_path(path)])
             while rows := database.fetchmany(BATCH_LINES):
-                yield [_UTC_OFFSET.sub(r'\1Z"', text).encode() for (text,) in rows]
+                yield "".join(_UTC_OFFSET.sub(r'\1Z"', text) + "\n" for (text,) in rows).encode()
     except duckdb.Error as error:
         raise Unreadable(f"cannot read on: {str(error).splitlines()[0]}") from None
