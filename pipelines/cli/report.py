@@ -1,6 +1,5 @@
 """`wireshift report`."""
 
-import asyncio
 import sys
 from dataclasses import replace
 from itertools import count
@@ -17,7 +16,6 @@ from wireshift.pipelines.analytics.stored.queries import Selection, query_report
 from wireshift.pipelines.analytics.stored.sources import add_file, add_topic, summary_files
 from wireshift.pipelines.analytics.stored.table import SummaryTable
 from wireshift.pipelines.analytics.views.spreadsheet import as_csv
-from wireshift.pipelines.analytics.views.terminal import print_report
 from wireshift.pipelines.cli.moments import moment
 from wireshift.pipelines.cli.options import brokers_option, config_option
 from wireshift.pipelines.errors import UserError
@@ -91,6 +89,8 @@ def report(
         for file in files:
             add_file(table, file)
         if topic:
+            import asyncio
+
             from wireshift.pipelines.settings import load_settings
 
             asyncio.run(add_topic(table, load_settings(config, brokers=brokers), since))
@@ -112,6 +112,8 @@ def _print(result: Report, form: str, table_name: str | None, fit_period: bool) 
     elif form == "csv":
         click.echo(as_csv(result, table_name or "by_model").encode(), nl=False)
     else:
+        from wireshift.pipelines.analytics.views.terminal import print_report
+
         if fit_period and result.since is not None and result.until is not None:
             result = replace(result, period=round_period(result.until - result.since, FEW_PERIODS))
         print_report(result, table_name)
