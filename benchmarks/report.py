@@ -1,5 +1,8 @@
 """How long `wireshift report` takes over 5 million summaries, from start to exit, with its page.
 
+The best run finds its input in the page cache. For JSON Lines, `scan s` is how long DuckDB takes only to read the
+fields that the report needs.
+
 python -m benchmarks.report [--summaries N] [--keep FOLDER]
 """
 
@@ -15,7 +18,7 @@ import orjson
 
 from tests.analytics.samples import traffic, with_replays
 from tests.support.kafka import WIRESHIFT
-from wireshift.pipelines.analytics.database import write_parquet
+from wireshift.pipelines.analytics.database import SUMMARY_COLUMNS, connect, literal_path, write_parquet
 from wireshift.schemas.protocols import CHAT, PROTOCOLS
 
 DISTINCT = 50_000
@@ -46,6 +49,15 @@ def measure(path: Path, count: int) -> tuple[float, float, float]:
     return seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
 
 
+def scan(path: Path) -> float:
+    """Seconds on the clock."""
+    query = "SELECT count(COLUMNS(* EXCLUDE (response_id, tool_names, origin))) FROM read_ndjson(?, columns = ?)"
+    with connect(path.parent) as database:
+        start = time.perf_counter()
+        database.execute(query, [literal_path(path), SUMMARY_COLUMNS | {"labels": "JSON"}]).fetchall()
+        return time.perf_counter() - start
+
+
 @click.command()
 @click.option("--summaries", "count", default=5_000_000)
 @click.option("--keep", type=click.Path(file_okay=False), help="Keep the inputs here, and use those that it holds.")
@@ -60,11 +72,12 @@ def main(count: int, keep: str | None) -> None:
             write_parquet([four], parquet)
         os.sync()
         print(f"{count:,} summaries on {os.cpu_count()} cores, the best of {RUNS} runs")
-        print(f"{'input':26}{'MB':>8}{'seconds':>9}{'CPU s':>8}{'peak MB':>9}")
+        print(f"{'input':26}{'MB':>8}{'seconds':>9}{'CPU s':>8}{'peak MB':>9}{'scan s':>8}")
         inputs = {"Parquet, four targets": parquet, "JSON Lines, one target": one, "JSON Lines, four targets": four}
         for title, path in inputs.items():
             seconds, cpu, memory = min(measure(path, count) for _ in range(RUNS))
-            print(f"{title:26}{path.stat().st_size / 1e6:8,.0f}{seconds:9.1f}{cpu:8.1f}{memory:9,.0f}")
+            floor = "" if path is parquet else f"{min(scan(path) for _ in range(RUNS)):8.1f}"
+            print(f"{title:26}{path.stat().st_size / 1e6:8,.0f}{seconds:9.1f}{cpu:8.1f}{memory:9,.0f}{floor}")
 
 
 if __name__ == "__main__":
