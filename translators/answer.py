@@ -4,16 +4,15 @@ from abc import abstractmethod
 from bisect import bisect_right
 from typing import Literal, TypeVar
 
-from msgspec import Struct
-
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Signature
 from wireshift.schemas.protocols import CHAT, RESPONSES, Json
 from wireshift.translators.encoder import Encoder
+from wireshift.translators.state import State
 
 PartKind = Literal["text", "refusal", "reasoning"]
 
 
-class Part(Struct, gc=False):
+class Part(State):
     """A run of text. `offset` is where it begins in the answer's visible text."""
 
     kind: PartKind
@@ -32,6 +31,8 @@ _AnyPart = TypeVar("_AnyPart", bound=Part)
 
 def part_cited(parts: list[_AnyPart], citation: Citation) -> _AnyPart:
     """The text part in which the citation's span begins, or else the nearest."""
+    if parts[-1].offset <= citation.start:
+        return parts[-1]
     return parts[max(bisect_right(parts, citation.start, key=lambda part: part.offset) - 1, 0)]
 
 

@@ -1,6 +1,6 @@
 """Tool calls as they are read: their ids, their late names, and whether their arguments are sound."""
 
-from functools import partial
+from types import MethodType
 
 import msgspec
 
@@ -9,12 +9,13 @@ from wireshift.schemas.protocols import Json
 from wireshift.schemas.wire.common import Shape
 from wireshift.translators.depth import nests_deeper
 from wireshift.translators.ids import digest
-from wireshift.translators.runs import Run, RunShape
+from wireshift.translators.runs import Proof, Run, Take
+from wireshift.translators.state import State
 
 _parse_object = msgspec.json.Decoder(Shape | None).decode
 
 
-class Draft(msgspec.Struct, gc=False, eq=False):
+class Draft(State):
     """A call of the source. It is announced once it has a name."""
 
     id: str | None = None
@@ -25,7 +26,7 @@ class Draft(msgspec.Struct, gc=False, eq=False):
     ended: bool = False
 
 
-class Calls(msgspec.Struct, gc=False):
+class Calls(State):
     _sink: Sink
     _response_id: str
     _max_depth: int
@@ -63,11 +64,14 @@ class Calls(msgspec.Struct, gc=False):
         elif not fragment.isspace():
             self._sink.block("malformed_event", "tool_call.arguments", "arguments that go on after their call's end")
 
-    def run(self, draft: Draft, shape: RunShape) -> Run | None:
+    def run(self, draft: Draft, proof: Proof | None) -> Run | None:
         """The run of the call's further arguments."""
-        if draft.ended or draft.call is None:
+        if draft.ended or draft.call is None or proof is None:
             return None
-        return shape, draft.fragments.append, partial(self._sink.call_arguments, draft.call)
+        return proof, draft.fragments, self.sender(draft.call)
+
+    def sender(self, call: Call) -> Take:
+        return MethodType(self._sink.call_arguments, call)  # as `partial`, but lighter
 
     def settle(self) -> None:
         """Ends the latest call if its arguments are whole, for sources that mark no end."""
@@ -97,7 +101,10 @@ class Calls(msgspec.Struct, gc=False):
 
     def end_all(self) -> None:
         for draft in self._drafts:
-            self.end(draft)
+            if not draft.ended:
+                self.end(draft)
+        if self.next_signature is not None:
+            self._sink.signature(self.next_signature)
 
     def _is_object(self, arguments: str) -> bool:
         """`null` counts too: some providers write it for no arguments."""

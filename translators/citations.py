@@ -13,7 +13,8 @@ def read_url_citation(cited: WebCitation, offset: int = 0) -> Citation:
 
 
 def write_url_citation(citation: Citation, offset: int = 0) -> Json:
-    start, end = max(citation.start - offset, 0), max(citation.end - offset, 0)
+    start = citation.start - offset if citation.start > offset else 0
+    end = citation.end - offset if citation.end > offset else 0
     cited: Json = {"url": citation.url, "title": citation.title, "start_index": start, "end_index": end}
     if citation.quote:
         cited["cited_text"] = citation.quote

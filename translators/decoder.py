@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from typing import ClassVar
 
-from msgspec import Struct, ValidationError
+from msgspec import ValidationError
 
 from wireshift.schemas.events import UNKNOWN_MODEL, Failure, Finish, FinishClass, Head, Outcome, Signature, Sink, Usage
 from wireshift.schemas.options import Options
@@ -14,9 +14,10 @@ from wireshift.translators.finish import read_finish, unmappable_outcome
 from wireshift.translators.ids import digest
 from wireshift.translators.provider_errors import read_error
 from wireshift.translators.runs import Run
+from wireshift.translators.state import State
 
 
-class Decoder(Struct, gc=False, eq=False):
+class Decoder(State):
     """The state machine of one response. Input of the wrong shape raises `msgspec.ValidationError`."""
 
     protocol: ClassVar[WireProtocol]
@@ -44,6 +45,8 @@ class Decoder(Struct, gc=False, eq=False):
     finish_detail: str | None = None
     extras: Json | None = None
     finish_inferred: bool = False
+    _finish_class: FinishClass | None = None
+    """What the ending means, where that does not follow from `raw_finish`."""
     ended: bool = False
     failure: Failure | None = None
     """What ended the response itself, rather than its conversion."""
@@ -67,25 +70,31 @@ class Decoder(Struct, gc=False, eq=False):
         """Gives the true ending if there is one; never invents one."""
         if self.ended:
             return
-        if self.raw_finish is None and not self.finish_inferred:
+        raw = self.raw_finish
+        if raw is None and not self.finish_inferred:
             if self.whole:
                 self.fail(Failure("lossy_conversion_blocked", "the response is not final", self.finish_field), "other")
             else:
                 self.fail(Failure("stream_truncated", "the stream ended with no finish reason"), "truncated")
             return
+        reason = "stop" if raw is None else self._finish_class or read_finish(self.protocol, raw, self._options)
         if self.head is None:
             self._start()
         self._flush()
-        if self.calls:
+        if self.calls is not None:
             self.calls.end_all()
-            if self.calls.next_signature:
-                self.sink.signature(self.calls.next_signature)
+            if reason == "stop" and self.calls.names:
+                reason = "tool_calls"
         self.ended = True
-        reason = self._finish_class()
-        if reason is None:
-            self._refuse_finish(self.raw_finish or "")
+        if reason == "stop":
+            self.outcome = "refusal" if self.refused else reason
+            self.sink.finish(Finish(reason, self.usage(), self.stop_sequence, self.refused, None, self.extras))
+        elif reason is not None:
+            self.outcome = reason
+            detail = None if reason == "tool_calls" else self.finish_detail
+            self.sink.finish(Finish(reason, self.usage(), None, False, detail, self.extras))
         else:
-            self._finish("tool_calls" if self.calls and reason == "stop" and self.calls.names else reason)
+            self._refuse_finish(raw or "")
 
     def fail(self, failure: Failure, outcome: Outcome = "error") -> None:
         if not self.ended:
@@ -95,18 +104,6 @@ class Decoder(Struct, gc=False, eq=False):
 
     def _flush(self) -> None:
         """Gives out what was held back for the ending."""
-
-    def _finish_class(self) -> FinishClass | None:
-        return "stop" if self.raw_finish is None else read_finish(self.protocol, self.raw_finish, self._options)
-
-    def _finish(self, reason: FinishClass) -> None:
-        if reason == "stop":
-            self.outcome = "refusal" if self.refused else reason
-            self.sink.finish(Finish(reason, self.usage(), self.stop_sequence, self.refused, None, self.extras))
-        else:
-            self.outcome = reason
-            detail = None if reason == "tool_calls" else self.finish_detail
-            self.sink.finish(Finish(reason, self.usage(), None, False, detail, self.extras))
 
     def _refuse_finish(self, raw: str) -> None:
         finish = Finish("stop", self.usage(), detail=self.finish_detail)
@@ -125,21 +122,25 @@ class Decoder(Struct, gc=False, eq=False):
 
     def _identify(self, id: str | None, model: str | None, created: float | None = None) -> None:
         """Each part of the identity comes from the first event that has it."""
-        self.response_id = self.response_id or id or None
-        self.model = self.model or model or None
-        if self.head:
-            self.head.model = self._model_name()
-        elif created:
+        if id and self.response_id is None:
+            self.response_id = id
+        if model and self.model is None:
+            self.model = model
+            if self.head is not None:
+                self.head.model = self._options.models.get(model, model)
+        if created and self.head is None:
             self._created = created
 
     def _start(self, usage: Usage | None = None) -> Head:
-        if self.head is None:
+        if (head := self.head) is None:
             # White space is left out, so that the way an event is framed changes no id.
             id = self.response_id or self.id_prefix + digest(self.key or self.first_event.translate(None, b" \t\r\n"))
-            self.head = Head(id, self._model_name(), int(self._created or 0), usage)
+            model = self.model or UNKNOWN_MODEL
+            created = 0 if self._created is None else int(self._created)
+            self.head = head = Head(id, self._options.models.get(model, model), created, usage)
             self.first_event = b""
-            self.sink.start(self.head)
-        return self.head
+            self.sink.start(head)
+        return head
 
     def _hear_finish(self, raw: str) -> bool:
         """The latest reason counts, but a closing stop does not hide that the answer was cut. Whether this one does."""
@@ -147,10 +148,6 @@ class Decoder(Struct, gc=False, eq=False):
             return False
         self.raw_finish = raw
         return True
-
-    def _model_name(self) -> str:
-        name = self.model or UNKNOWN_MODEL
-        return self._options.models.get(name, name)
 
     def _answer(self) -> None:
         """Comes before any content."""
@@ -161,7 +158,7 @@ class Decoder(Struct, gc=False, eq=False):
     def _calls(self) -> Calls:
         if self.calls is None:
             self.answering = True
-            self.calls = Calls(self.sink, self._start().id, self._options.limits.json_depth)
+            self.calls = Calls(self.sink, (self.head or self._start()).id, self._options.limits.json_depth)
         return self.calls
 
     def _sign(self, signature: Signature) -> None:
@@ -189,8 +186,7 @@ def is_empty(value: object) -> bool:
 
 def text_at(holder: Json, key: str) -> str:
     """The string under `key`, which is empty where it is absent or null."""
-    value = holder.get(key)
-    if type(value) is str:
+    if type(value := holder.get(key)) is str:
         return value
     if value is None:
         return ""

@@ -2,29 +2,28 @@
 
 import re
 from abc import abstractmethod
-from collections import deque
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
-from orjson import dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, FinishClass, Head, Signature
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES
 from wireshift.translators.finish import STATUSES, write_finish
+from wireshift.translators.json_text import quote
 from wireshift.translators.output import Output
-from wireshift.translators.runs import NOWHERE
 
 Delta = Callable[[str], bytes]
 
+_NOT_STARTED: Any = None
 _ARGUMENTS = "tool_call.arguments"
 
 
 class Encoder(Output):
     """A `Sink`. A subclass writes the content and `_write_ending`; this class settles what the ending loses."""
 
-    head: Head = field(default_factory=Head)
+    head: Head = _NOT_STARTED
     next_delta: Delta | None = None
     """Makes the frame for more of the text or arguments last heard. None where they gave no frame at once."""
     _has_bad_call: bool = False
@@ -57,7 +56,8 @@ class Encoder(Output):
         pass
 
     def call_end(self, call: Call) -> None:
-        self._has_bad_call |= not call.valid
+        if not call.valid:
+            self._has_bad_call = True
 
     def finish(self, finish: Finish) -> None:
         if self.ended:
@@ -124,18 +124,22 @@ def named(failure: Failure) -> Failure:
     return replace(failure, message=f"{failure.code}: {failure.message}", provider_code=failure.code)
 
 
+def no_frame(text: str) -> bytes:
+    return b""
+
+
 class Slot(Struct, gc=False):
     """A frame with a slot for a text. Its `fill` is a `Delta`, at a third of a closure's memory."""
 
-    around: tuple[bytes, ...] = ()
+    around: tuple[bytes, ...]
 
     def fill(self, text: str) -> bytes:
-        return dumps(text).join(self.around)
+        return quote(text).join(self.around)
 
 
 class KeepingSlot(Slot):
-    texts: list[str] | deque[str] = NOWHERE
+    texts: list[str] = []
 
     def fill(self, text: str) -> bytes:
         self.texts.append(text)
-        return dumps(text).join(self.around)
+        return quote(text).join(self.around)

@@ -5,8 +5,8 @@ from types import MethodType
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature, Sink
 from wireshift.schemas.problems import Code
-from wireshift.translators.encoder import Delta, Encoder
-from wireshift.translators.runs import Take, skip
+from wireshift.translators.encoder import Delta, Encoder, no_frame
+from wireshift.translators.runs import Take
 
 
 class Fanout:
@@ -80,13 +80,13 @@ class Fanout:
             sink.fail(failure)
 
 
-def run_writer(encoders: Sequence[Encoder], send: Take, returns: bool) -> Delta:
-    """What writes a run's further texts, by the shortest way. If it `returns` the frame, there is one encoder."""
+def run_writer(encoders: Sequence[Encoder], send: Take | None) -> Delta:
+    """What leaves the frames of a run's further texts in the encoders, by the shortest way."""
+    if send is None:
+        return no_frame
     for encoder in encoders:
-        if encoder.next_delta is None or send is skip:
+        if encoder.next_delta is None:
             return MethodType(_send, send)
-        if returns and not encoder.ended:
-            return encoder.next_delta
     return MethodType(_write_each, encoders)  # as `partial`, but lighter
 
 
@@ -98,5 +98,6 @@ def _send(send: Take, text: str) -> bytes:
 def _write_each(encoders: Sequence[Encoder], text: str) -> bytes:
     for encoder in encoders:
         delta = encoder.next_delta
-        encoder.out.append(delta(text))  # type: ignore[misc]  # `run_writer` saw that each has one
+        if frame := delta(text):  # type: ignore[misc]  # `run_writer` saw that each has one
+            encoder.out.append(frame)
     return b""

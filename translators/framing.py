@@ -4,11 +4,14 @@ import re
 from codecs import BOM_UTF8
 from itertools import pairwise
 
-CR = 13  # `in` finds an integer several times faster than a one-byte string
+CR, LF = b"\r\n"  # `in` finds an integer several times faster than a one-byte string
 # The last form waits for one more byte, since the CR may be half of a CRLF.
-_BLANK_LINE = re.compile(rb"\n\n|\n\r\n|\r\r|\n\r(?=[^\n])")
+_BLANK_LINE_AFTER_LF = re.compile(rb"\n(?:\n|\r\n|\r(?=[^\n]))")
+_BLANK_LINE = re.compile(_BLANK_LINE_AFTER_LF.pattern + rb"|\r\r")
 _is_name_line = re.compile(rb"event: [\w.]{,100}\r?\n").fullmatch
+_LEADING = BOM_UTF8 + b" \t\r\n"
 PLAIN_HEADS = {b""}
+_FIELDS = (b":", b"data:", b"event:", b"id:")
 _is_field = re.compile(rb"[\w-]*:|(?:data|event|id|retry)?\s*$").match
 
 
@@ -55,7 +58,7 @@ class Framer:
 
     def _begin(self) -> bool:
         """Drops a BOM and leading blanks, and tells an array from events, once there is enough to tell by."""
-        self._pending[:] = self._pending.lstrip(BOM_UTF8 + b" \t\r\n")
+        self._pending[:] = self._pending.lstrip(_LEADING)
         if not self._pending:
             return False
         self._begun = True
@@ -71,6 +74,14 @@ def is_name_line(head: bytes) -> bool:
     if len(PLAIN_HEADS) < 1000:
         PLAIN_HEADS.add(head)
     return True
+
+
+is_comment = re.compile(rb":[^\r\n]*\n\n").fullmatch
+
+
+def is_one_event(chunk: bytes) -> bool:
+    """Whether a chunk is one whole event with LF line ends, which needs no `Framer`."""
+    return chunk.startswith(_FIELDS) and 0 < chunk.find(b"\n\n") == len(chunk) - 2 and CR not in chunk
 
 
 def read_frame(event: bytes) -> tuple[bytes, bytes]:
@@ -89,15 +100,17 @@ def _as_event(json: bytes) -> bytes:
 
 
 def _take_events(pending: bytearray, searched: int) -> list[bytes]:
-    resume = max(searched - 2, 0)
-    if _BLANK_LINE.search(pending, resume) is None:
+    resume = searched - 2 if searched > 2 else 0
+    # A pattern that begins with one fixed byte is found ten times faster.
+    blank_line = _BLANK_LINE_AFTER_LF if pending.find(b"\r\r", resume) < 0 else _BLANK_LINE
+    if blank_line.search(pending, resume) is None:
         return []
     whole = bytes(pending)
     if CR in whole:
-        ends = [blank.end() for blank in _BLANK_LINE.finditer(whole, resume)]
+        ends = [blank.end() for blank in blank_line.finditer(whole, resume)]
         del pending[: ends[-1]]
         return [whole[start:end] for start, end in pairwise([0, *ends])]
-    *events, pending[:] = whole.split(b"\n\n")  # the usual case, and several times faster
+    *events, pending[:] = whole.split(b"\n\n")  # the usual case, and faster still
     return [event + b"\n\n" for event in events]
 
 

@@ -3,12 +3,14 @@
 import re
 from hashlib import blake2b
 
+_EMPTY_HASH = blake2b(digest_size=12)
 _is_portable = re.compile(r"[A-Za-z0-9_-]{1,40}").fullmatch
 
 
 def digest(seed: str | bytes) -> str:
-    data = seed.encode(errors="replace") if isinstance(seed, str) else seed
-    return blake2b(data, digest_size=12).hexdigest()
+    hash = _EMPTY_HASH.copy()  # twice as fast as a new one
+    hash.update(seed.encode("utf-8", "replace") if isinstance(seed, str) else seed)
+    return hash.hexdigest()
 
 
 def portable_call_id(id: str) -> str:

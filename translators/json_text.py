@@ -9,6 +9,9 @@ from wireshift.schemas.options import Limits
 from wireshift.schemas.problems import ConversionError
 from wireshift.translators.depth import nests_deeper
 
+quote = msgspec.json.Encoder().encode
+"""A string as JSON: the same bytes as orjson gives, in half of the time."""
+
 
 def load_json(data: bytes, max_depth: int = Limits().json_depth) -> Any:
     """Raises `ConversionError`. Integers keep every digit, which they would not with orjson."""

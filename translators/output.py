@@ -2,50 +2,54 @@
 
 from abc import abstractmethod
 from collections import deque
-
-from msgspec import Struct
+from typing import Any
 
 from wireshift.schemas.events import Failure
 from wireshift.schemas.options import Options
 from wireshift.schemas.problems import Code, Problem, Severity
 from wireshift.schemas.protocols import WireProtocol
 from wireshift.translators.losses import BLOCKED, NOTE_CODE, NOTED
-from wireshift.translators.runs import NOWHERE
+from wireshift.translators.state import State
+
+NOWHERE: deque[Any] = deque(maxlen=0)
+"""Stands in for a list that nobody will read."""
 
 MAX_NOTED_FIELDS = 100
 MAX_NAME_LENGTH = 200  # a field's name may come from the input
 
 
-class Ledger(Struct, gc=False):
+class Ledger(State):
     """A response's problems, and the position of the event being read."""
 
     problems: list[Problem] = []
-    event: int = -1
+    counted: int = 0
+    run: list[str] | None = None
+    """The texts of the open run. Each stands for an event, so that the fast path need not count."""
+
+    @property
+    def events(self) -> int:
+        """How many were read."""
+        return self.counted + len(self.run or ())
 
     def add(self, severity: Severity, code: Code, message: str, field: str | None, target: str | None) -> None:
         if not message.isascii() or (field and not field.isascii()):
             message, field = well_formed(message), field and well_formed(field)
-        self.problems.append(Problem(severity, code, message, field, target, self.event if self.event >= 0 else None))
+        events = self.events
+        self.problems.append(Problem(severity, code, message, field, target, events - 1 if events else None))
 
 
-class Output(Struct, gc=False, eq=False):
-    """Once it has ended, an output takes no more frames and no more problems.
-
-    Like the decoders, it is a Struct because responses are short: one is made in a tenth of an `__init__`'s time.
-    """
+class Output(State):
+    """Once it has ended, an output takes no more frames and no more problems."""
 
     target: WireProtocol
     options: Options
     _ledger: Ledger
-    frames: list[bytes] = []
+    frames: list[bytes]
     """Whole events, for the caller to take and clear."""
-    out: list[bytes] | deque[bytes] = []
+    out: list[bytes] | deque[bytes]
     """Where to write: `frames`, until the end."""
     ended: bool = False
-    _noted: frozenset[str] = frozenset()
-
-    def __post_init__(self) -> None:
-        self.out = self.frames
+    _noted: list[str] = []
 
     def note(self, field: str, what: str) -> None:
         if field not in self._noted:
@@ -77,12 +81,13 @@ class Output(Struct, gc=False, eq=False):
     def _report(self, severity: Severity, code: Code, field: str, message: str) -> None:
         if len(message) > MAX_NAME_LENGTH or len(field) > MAX_NAME_LENGTH:
             message, field = message[: 2 * MAX_NAME_LENGTH], field[:MAX_NAME_LENGTH]
+        noted = self._noted
         if severity == "fatal":
             self.fail(Failure(code, message, field))
-        elif not self.ended and len(self._noted) <= MAX_NOTED_FIELDS and field not in self._noted:
-            if len(self._noted) == MAX_NOTED_FIELDS:
+        elif not self.ended and len(noted) <= MAX_NOTED_FIELDS and field not in noted:
+            if len(noted) == MAX_NOTED_FIELDS:
                 field, message = "*", f"more than {MAX_NOTED_FIELDS} fields were lost; the rest are not listed"
-            self._noted |= {field}
+            noted.append(field)
             self._ledger.add(severity, code, message, field, self.target)
 
 

@@ -1,6 +1,6 @@
 """Each protocol's parts."""
 
-from typing import NamedTuple
+from typing import TypeVar
 
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, PROTOCOLS, RESPONSES
 from wireshift.translators.answer import ResponseWriter
@@ -20,28 +20,26 @@ from wireshift.translators.openai_responses.decoder import ResponsesDecoder
 from wireshift.translators.openai_responses.encoder import ResponsesEncoder
 from wireshift.translators.openai_responses.response import ResponsesWriter
 
-
-class Parts(NamedTuple):
-    decoder: type[Decoder]
-    encoder: type[StreamEncoder]
-    response_writer: type[ResponseWriter]
+_Part = TypeVar("_Part")
 
 
-class _Registry(dict[str, Parts]):
-    def __missing__(self, name: str) -> Parts:
+class _ByProtocol(dict[str, type[_Part]]):
+    def __missing__(self, name: str) -> type[_Part]:
         raise ValueError(f"unknown protocol {name!r}: use one of {', '.join(PROTOCOLS)}")
 
 
-PROTOCOL_PARTS = _Registry(
+DECODERS = _ByProtocol[Decoder](
     {
-        CHAT: Parts(ChatDecoder, ChatEncoder, ChatWriter),
-        RESPONSES: Parts(ResponsesDecoder, ResponsesEncoder, ResponsesWriter),
-        ANTHROPIC: Parts(AnthropicDecoder, AnthropicEncoder, AnthropicWriter),
-        GEMINI: Parts(GeminiDecoder, GeminiEncoder, GeminiWriter),
+        CHAT: ChatDecoder,
+        RESPONSES: ResponsesDecoder,
+        ANTHROPIC: AnthropicDecoder,
+        GEMINI: GeminiDecoder,
+        "local-chat": ReplyDecoder,  # a local engine's reply is a source too, though never a target
     }
 )
-
-
-def decoder_of(source: str) -> type[Decoder]:
-    """A local engine's reply is a source too, though never a target."""
-    return ReplyDecoder if source == "local-chat" else PROTOCOL_PARTS[source].decoder
+STREAM_ENCODERS = _ByProtocol[StreamEncoder](
+    {CHAT: ChatEncoder, RESPONSES: ResponsesEncoder, ANTHROPIC: AnthropicEncoder, GEMINI: GeminiEncoder}
+)
+RESPONSE_WRITERS = _ByProtocol[ResponseWriter](
+    {CHAT: ChatWriter, RESPONSES: ResponsesWriter, ANTHROPIC: AnthropicWriter, GEMINI: GeminiWriter}
+)

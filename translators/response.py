@@ -2,8 +2,6 @@
 
 import json
 from contextlib import suppress
-from operator import attrgetter
-from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -14,15 +12,17 @@ from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.result import PlayedResult, Result
 from wireshift.translators.answer import ResponseWriter
 from wireshift.translators.decoder import Decoder
-from wireshift.translators.output import Ledger
-from wireshift.translators.registry import PROTOCOL_PARTS, decoder_of
+from wireshift.translators.output import NOWHERE, Ledger
+from wireshift.translators.registry import DECODERS, RESPONSE_WRITERS
 from wireshift.translators.repair import shape_failure
 from wireshift.translators.stream import with_policy
 from wireshift.translators.surrogates import strict_json, warn_of_orphans
 from wireshift.translators.translation import Translation
 
-if TYPE_CHECKING:
-    from wireshift.schemas.records import Summary
+
+def _unwrapped(body: object) -> object:
+    """Vertex wraps some errors in an array."""
+    return body[0] if isinstance(body, list) and len(body) == 1 else body
 
 
 def read_whole(decoder: Decoder, body: object) -> None:
@@ -46,8 +46,7 @@ class _WholeSource(Translation):
 
     def read(self, body: object) -> None:
         """Reads a whole response or a provider's error body, in place of `feed` and `close`."""
-        if isinstance(body, list) and len(body) == 1:  # Vertex wraps some errors in an array
-            body = body[0]
+        body = _unwrapped(body)
         for output in self.outputs:
             if output.target == self.source and isinstance(output, ResponseWriter) and isinstance(body, dict):
                 output.body = body
@@ -58,19 +57,19 @@ class _WholeSource(Translation):
 class ResponseTranslation(_WholeSource):
     """Gives whole responses: of a whole response by `read`, or of a stream by `feed` and `close`."""
 
-    _encoder_of = attrgetter("response_writer")
+    _encoder_types = RESPONSE_WRITERS
 
     @property
     def bodies(self) -> dict[WireProtocol, Json]:
         """By target, for those that have one. A provider's error has a body, and a `provider_error` problem too."""
         return {writer.target: writer.body for writer in self.writers if writer.body is not None}
 
-    def summary(self, **fields: Any) -> "Summary":
-        return super().summary(**{"kind": "response" if self._decoder.whole else "stream", **fields})
+    def summary_fields(self, fields: Json) -> Json:
+        return super().summary_fields({"kind": "response" if self._decoder.whole else "stream", **fields})
 
     @property
     def writers(self) -> list[ResponseWriter]:
-        return self.outputs  # type: ignore[return-value]  # `_encoder_of` gives nothing else
+        return self.outputs  # type: ignore[return-value]  # `_encoder_types` gives nothing else
 
 
 class ResponsePlayer(_WholeSource):
@@ -96,10 +95,11 @@ def translate_response(
 ) -> Result:
     """Converts a whole response, or a provider's error body. Raises `ConversionError`."""
     options, ledger = with_policy(options, policy), Ledger()
-    writer = PROTOCOL_PARTS[target].response_writer(target, options, ledger)
-    if source == target and isinstance(body, dict):
-        return Result(body, [])
-    read_whole(decoder_of(source)(writer, options, key, created), body)
+    writer = RESPONSE_WRITERS[target](target, options, ledger, [], NOWHERE)
+    whole = body if type(body) is dict else _unwrapped(body)
+    if source == target and isinstance(whole, dict):
+        return Result(whole, [])
+    read_whole(DECODERS[source](writer, options, key, created), whole)
     return _result(writer, ledger.problems)
 
 

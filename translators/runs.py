@@ -1,40 +1,55 @@
 """The fast path. Most of a stream is runs: events that each do nothing but add text to the same place.
 
-After such an event, a decoder describes the run. The next events are parsed into a shape so narrow that the parser
-itself proves them to be more of the same, and their text goes straight into frames. Any other goes to the decoder.
+After such an event, a decoder describes the run. The next events need only be proved to be more of the same, and their
+text goes straight into frames. Any other event goes to the decoder. There are two proofs:
+
+- A *shape* is a type so narrow that the parser refuses all else.
+- A *stencil* is the event's own bytes, with a hole for the text. It is the faster one, where nothing else changes.
 """
 
-from collections import deque
+import re
 from collections.abc import Callable
-from operator import attrgetter
-from typing import Annotated, Any, Literal
+from types import MethodType
+from typing import Any, Literal
 
 import msgspec
 
+from wireshift.translators.json_text import quote
+
 Take = Callable[[str], None]
-RunShape = tuple[Callable[[bytes], Any], Callable[[Any], str]]
-Run = tuple[RunShape, Take, Take]
-"""The shape of the run's events; how the decoder keeps a text; and the sink's method that takes it."""
+Proof = tuple[bytes, bytes, Callable[[bytes], Any], Callable[[Any], str]]
+"""How an event's data begins and ends, a parser for what lies between, and what takes the text from its result."""
+Run = tuple[Proof, list[str], Take | None]
+"""The proof, the list that gets the texts, and the sink's method that takes them."""
 
-Text = Annotated[str, msgspec.Meta(min_length=1)]
-Empty = Literal["", None] | Annotated[list[None], msgspec.Meta(max_length=0)]
-NOWHERE: deque[Any] = deque(maxlen=0)
-"""Stands in for a list that nobody will read."""
-skip: Take = NOWHERE.append
-
-
-def run_shape(event: Any, text: str) -> RunShape:
-    """Takes the type of an event of the run, and the dotted path of the text in it."""
-    return msgspec.json.Decoder(event).decode, attrgetter(text)
-
-
-def _refuse(data: bytes) -> None:
-    raise ValueError
-
+Empty = Literal["", None] | tuple[()]
 
 MAX_INDEX = 200
-NO_SHAPE: RunShape = _refuse, str
-"""For a place past `MAX_INDEX`. A shape takes half a millisecond to make, which only a common place repays."""
+"""A place past this gets no shape. One takes half a millisecond to make, which only a common place repays."""
+
+_parse_text = msgspec.json.Decoder(str).decode
+_BACKSLASH = ord("\\")
+_is_padded = re.compile(rb'(.*,"(?:obfuscation|p)":")[A-Za-z0-9]*"}').fullmatch  # to hide the length of the text
+
+
+def stencil(data: bytes, text: str) -> Proof | None:
+    """None where it is not certain which bytes are the text."""
+    quoted = quote(text)
+    before, found, after = data.partition(quoted)
+    if not found or _BACKSLASH in before or _BACKSLASH in after or data.rpartition(quoted)[2] != after:
+        return None
+    if after[-2:] == b'"}' and (padded := _is_padded(after)):
+        return before, b'"}', MethodType(_unpad, padded[1]), _parse_text
+    return before, after, _parse_text, str
+
+
+def _unpad(between: bytes, data: bytes) -> bytes:
+    quoted, found, padding = data.partition(between)
+    return quoted if padding.isalnum() or (found and not padding) else b""
+
+
+def shape(kind: type, text_of: Callable[[Any], str]) -> Proof:
+    return b"", b"", msgspec.json.Decoder(kind).decode, text_of
 
 
 def exactly(name: str, index: int | None) -> Any:
@@ -44,4 +59,4 @@ def exactly(name: str, index: int | None) -> Any:
 
 
 def struct(*fields: Any, **options: Any) -> type:
-    return msgspec.defstruct("Run", fields, kw_only=not options.get("array_like"), gc=False, **options)
+    return msgspec.defstruct("Run", fields, kw_only=True, gc=False, **options)

@@ -20,7 +20,10 @@ _PLACEHOLDERS = (GEMINI_PLACEHOLDER, b64encode(GEMINI_PLACEHOLDER.encode()).deco
 
 
 def mark(signature: Signature) -> str:
-    return f"{MARK}{signature.issuer}:{signature.id and quote(signature.id, safe='')}:{signature.value}"
+    id = signature.id
+    if id and not (id.isascii() and id.isidentifier()):  # `quote` is slow, and most ids need none
+        id = quote(id, safe="")
+    return f"{MARK}{signature.issuer}:{id}:{signature.value}"
 
 
 def unmark(value: str, native: Issuer, id: str = "") -> Signature:
@@ -34,7 +37,11 @@ def unmark(value: str, native: Issuer, id: str = "") -> Signature:
 
 def to_gemini(signature: Signature) -> str:
     """Gemini's slot holds bytes, so a mark goes in as base64."""
-    return signature.value if signature.issuer.startswith("gemini") else b64encode(mark(signature).encode()).decode()
+    return (
+        signature.value
+        if signature.issuer.startswith("gemini")
+        else binascii.b2a_base64(mark(signature).encode(), newline=False).decode()
+    )
 
 
 def from_gemini(value: str, native: Issuer) -> Signature | None:

@@ -7,8 +7,14 @@ from typing import TYPE_CHECKING
 from wireshift.schemas.options import Options, Policy
 from wireshift.schemas.problems import Problem
 from wireshift.schemas.protocols import WireProtocol
+from wireshift.translators.fanout import Fanout
+from wireshift.translators.feeder import Feeder
 from wireshift.translators.losses import NOTED
-from wireshift.translators.translation import DEFAULT_OPTIONS, Translation
+from wireshift.translators.output import Ledger
+from wireshift.translators.passthrough import Passthrough
+from wireshift.translators.registry import DECODERS, STREAM_ENCODERS
+from wireshift.translators.summary import summary_fields, summary_model
+from wireshift.translators.translation import DEFAULT_OPTIONS
 
 if TYPE_CHECKING:
     from wireshift.schemas.records import Summary
@@ -23,7 +29,7 @@ class StreamTranslator:
     has none. `options` adds finish reasons, model names and limits; `policy` wins over its policy.
     """
 
-    __slots__ = ("_translation", "feed")
+    __slots__ = ("_feeder", "_source", "_target", "feed")
 
     feed: Callable[[bytes], bytes]
     """Takes bytes cut anywhere, and gives whole events."""
@@ -38,22 +44,38 @@ class StreamTranslator:
         options: Options | None = None,
     ) -> None:
         options = with_policy(options, policy) if options or policy else DEFAULT_OPTIONS
-        self._translation = Translation(source, (target,), options, key, created, True)
-        self.feed = self._translation.feed  # not a method of this class, which would be one more call for each event
+        # A `Translation` does this for any number of targets, but slowly enough to show in a short response.
+        ledger, limits = Ledger(), options.limits
+        frames: list[bytes] = []
+        own = encoder = None
+        if source == target:
+            own = Passthrough(target, options, ledger, frames, frames, encoder=STREAM_ENCODERS[target])
+        else:
+            encoder = STREAM_ENCODERS[target](target, options, ledger, frames, frames)
+        decoder = DECODERS[source](encoder or Fanout(()), options, key, created)
+        room, ordinary = limits.response_bytes, limits.ordinary_event_bytes
+        self._feeder = Feeder(
+            decoder, ledger, (encoder,) if encoder else (), own, frames, limits, room, ordinary, encoder
+        )
+        self._source, self._target = source, target
+        self.feed = self._feeder.feed  # not a method of this class, which would be one more call for each event
 
     def close(self) -> bytes:
         """Gives the ending, if it has not been given yet."""
-        return self._translation.close()
+        return self._feeder.close()
 
     @property
     def errors(self) -> list[Problem]:
         """The losses so far, and the fatal error if there was one."""
-        return self._translation.problems
+        return self._feeder.ledger.problems
 
     @property
     def summary(self) -> "Summary | None":
         """None until the response has ended."""
-        return self._translation.summary() if self._translation.ended else None
+        if not self._feeder.decoder.ended:
+            return None
+        fields = summary_fields(self._feeder.decoder, [self._target], self.errors, {"source": self._source})
+        return summary_model(fields)
 
 
 def with_policy(options: Options | None, policy: Policy | None) -> Options:

@@ -1,6 +1,6 @@
 """A response's summary: how it ended and what each target got, with no content."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -8,23 +8,17 @@ from wireshift.schemas.events import Usage
 from wireshift.schemas.problems import Problem
 from wireshift.schemas.protocols import Json
 from wireshift.translators.decoder import Decoder
-from wireshift.translators.output import MAX_NAME_LENGTH, Output, well_formed
+from wireshift.translators.output import MAX_NAME_LENGTH, well_formed
 
 if TYPE_CHECKING:
     from wireshift.schemas.records import Summary
-    from wireshift.translators.translation import Translation
 
 MAX_TOOL_NAMES = 1000
 _UNKNOWN = Usage()
 
 
-def summarise(decoder: Decoder, outputs: Sequence[Output], problems: list[Problem], fields: Json) -> "Summary":
-    return _model().model_validate(_fields(decoder, outputs, problems, fields))
-
-
-def summary_fields(translation: "Translation", fields: Json) -> Json:
-    """A `Summary` as plain data, in its order: to dump this is several times quicker than to go through the model."""
-    return _fields(translation._decoder, translation.outputs, translation.problems, fields)
+def summary_model(fields: Json) -> "Summary":
+    return _model().model_validate(fields)
 
 
 def short_name(name: str | None) -> str | None:
@@ -32,10 +26,11 @@ def short_name(name: str | None) -> str | None:
     return name and well_formed(name[:MAX_NAME_LENGTH])
 
 
-def _fields(decoder: Decoder, outputs: Sequence[Output], problems: list[Problem], fields: Json) -> Json:
+def summary_fields(decoder: Decoder, protocols: Iterable[str], problems: list[Problem], fields: Json) -> Json:
+    """A `Summary` for these target `protocols`, as plain data in its order: that is several times quicker to dump."""
     targets: Json = {}
-    for output in outputs:
-        targets[output.target] = {"status": "converted", "error": None, "losses": []}
+    for protocol in protocols:
+        targets[protocol] = {"status": "converted", "error": None, "losses": []}
     for problem in problems:
         if problem.target:
             # A provider's error names a field of the request, which is none of this response's.

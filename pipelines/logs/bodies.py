@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import Any, cast
+from typing import Any
 
 from wireshift.pipelines.logs.credentials import redact, redact_request, redact_tool_servers
 from wireshift.pipelines.logs.events import DONE, event_protocol, first_object, is_error, is_reply, stream_of
@@ -17,7 +17,7 @@ from wireshift.schemas.logs import EMBEDDING_PROVIDER, ReadOptions
 from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, Json, WireProtocol
 from wireshift.schemas.requests import LOCAL_CHAT
 from wireshift.translators.recognise import recognise_response
-from wireshift.translators.registry import PROTOCOL_PARTS
+from wireshift.translators.registry import RESPONSE_WRITERS
 
 _starts_sse = re.compile(r"\ufeff?\s*(?:(?:data|event):|(?:id|retry)?:.*\n)").match
 _starts_json = re.compile(r"\ufeff?\s*(?=[\[{])").match
@@ -79,7 +79,7 @@ def _as_request(body: Json, options: ReadOptions, hint: str | None) -> Body | No
 
 def failure(protocol: str, message: str, code: str | None = None, status: int | None = None) -> Body:
     """The provider's error body for a failure that the log tells of in its own words."""
-    writer = PROTOCOL_PARTS[cast(WireProtocol, protocol)].response_writer
+    writer = RESPONSE_WRITERS[protocol]
     body = writer.error_body(Failure("provider_error", redact(message), status=status, provider_code=code))
     return Body(protocol, body, "response")
 

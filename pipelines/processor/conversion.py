@@ -10,7 +10,6 @@ from wireshift.schemas.problems import Code, Problem
 from wireshift.schemas.protocols import Json
 from wireshift.schemas.rules import Rules
 from wireshift.translators.output import well_formed
-from wireshift.translators.summary import summary_fields
 from wireshift.translators.translation import Translation
 
 _NOWHERE = dict.fromkeys(("topic", "partition", "offset", "file", "line"))
@@ -109,7 +108,7 @@ class Conversion(ABC):
             "origin": intake.origin,
             "replay_of": intake.replay_of,
         }
-        return summary_fields(self._translation, fields)
+        return self._translation.summary_fields(fields)
 
 
 def error_fields(problem: Problem, intake: Intake, excerpt: str | None = None) -> Json:

@@ -42,7 +42,7 @@ class StreamConversion(Conversion):
         self._translation.close()
 
     def interrupt(self, code: Code, message: str, outcome: Outcome) -> None:
-        self._translation.close(code, message, outcome)
+        self._translation.interrupt(code, message, outcome)
 
     def fail(self, code: Code, message: str, outcome: Outcome = "error") -> None:
         self._translation.fail(code, message, outcome)

@@ -46,6 +46,10 @@ class Event(Shape):
     error: Any = None
 
 
+class MessageDelta(Shape):
+    delta: Message | None = None
+
+
 class Citation(Shape):
     type: str = ""
     url: str | None = None

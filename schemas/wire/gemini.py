@@ -12,11 +12,11 @@ class Camel(Shape, rename="camel"):
 
 class Usage(Camel):
     prompt_token_count: Count | None = None
-    tool_use_prompt_token_count: Count | None = None
-    cached_content_token_count: Count | None = None
     candidates_token_count: Count | None = None
-    thoughts_token_count: Count | None = None
     total_token_count: Count | None = None
+    cached_content_token_count: Count | None = None
+    tool_use_prompt_token_count: Count | None = None
+    thoughts_token_count: Count | None = None
 
 
 class Web(Camel):
@@ -51,9 +51,9 @@ class Content(Camel):
 
 
 class Candidate(Camel):
-    index: int | None = None
     content: Content | None = None
     finish_reason: str | None = None
+    index: int | None = None
     finish_message: str | None = None
     grounding_metadata: Grounding | None = None
     safety_ratings: list[Shape] | None = None
@@ -71,10 +71,10 @@ class PromptFeedback(Camel):
 class Chunk(Camel):
     candidates: list[Candidate] | None = None
     usage_metadata: Usage | None = None
-    prompt_feedback: PromptFeedback | None = None
     model_version: str | None = None
     response_id: str | None = None
     create_time: str | None = None
+    prompt_feedback: PromptFeedback | None = None
     error: Any = None
 
 

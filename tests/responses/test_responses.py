@@ -70,6 +70,12 @@ def test_a_providers_error_keeps_its_message_and_kind(source, target):
     assert "Try later" in read_stream(play_response(ERROR_BODIES[source], source, target).stream, target).error
 
 
+@pytest.mark.parametrize("target", PROTOCOLS)
+@pytest.mark.parametrize("convert", [translate_response, play_response])
+def test_an_error_that_vertex_wraps_in_an_array(convert, target):
+    assert convert([ERRORS[GEMINI]], GEMINI, target) == convert(ERRORS[GEMINI], GEMINI, target)
+
+
 @each_pair
 def test_a_cut_stream_does_not_collect(source, target):
     assert (

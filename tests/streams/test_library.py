@@ -1,5 +1,6 @@
 """Usage, summaries, made-up ids, opaque state, limits, the samples and the import."""
 
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -179,6 +180,33 @@ def test_bad_input_ends_the_stream_with_its_code(bad, limits, code, target):
 def test_brackets_in_text_are_no_depth():
     reading, _ = received([chat({"content": "[{" * 2000}, "stop")], CHAT, ANTHROPIC)
     assert reading.text == "[{" * 2000
+
+
+def test_the_depth_limit_is_exact():
+    for seed in range(300):
+        chance = random.Random(seed)
+        value, depth = chance.choice(["", '\\"[{', "\\", '"]]', "[" * 99]), chance.randrange(1, 80)
+        for _ in range(depth):
+            beside = chance.choice([[], [], ["{\\"], ['"'], ["}]"]])
+            value = chance.choice([[*beside, value], [value], {"": value}, {"".join(beside): value}])
+        stream = sse([{"choices": [], "x": value}, chat({"content": "Hi"}, "stop")])
+        for limit, codes in ((depth + 1, []), (depth, ["limit_exceeded"])):
+            _, translator = convert(stream, CHAT, GEMINI, options=Options(limits=Limits(json_depth=max(limit, 5))))
+            assert depth < 5 or [problem.code for problem in translator.errors] == codes, seed
+
+
+@pytest.mark.parametrize("target", PROTOCOLS)
+def test_comments_between_events_cut_at_every_byte(target):
+    frames = [sse([event]) for event in Answer().events(CHAT)]
+    chunks = [piece for frame in frames for piece in (frame, b": working\n\n")][:-1]
+    output, translator = convert(chunks, CHAT, target)
+    assert (output.replace(b": working\n\n", b""), translator.errors) == (convert(frames, CHAT, target)[0], [])
+    assert convert([bytes([byte]) for byte in b"".join(chunks)], CHAT, target)[0] == output
+
+
+def test_a_long_responses_stream_is_numbered_to_its_error():
+    output, _ = convert(sse([chat({"content": "a"})] * 3000), CHAT, RESPONSES)
+    assert [event["sequence_number"] for event in events_of(output)] == list(range(3005))
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/streams/*.sse")), ids=lambda path: path.stem)

@@ -20,9 +20,11 @@ from tests.streams.wire import (
     RESPONSES,
     Answer,
     Part,
+    chat,
     compact,
     convert,
     frame,
+    others,
 )
 from tests.support.sdks import read_stream
 from wireshift import Limits, Options
@@ -30,6 +32,7 @@ from wireshift.translators.translation import Translation
 
 DUMPS = [compact, json.dumps, partial(json.dumps, separators=(",", ":"))]
 each_source = pytest.mark.parametrize("source", PROTOCOLS)
+each_direction = pytest.mark.parametrize(("source", "target"), DIRECTIONS)
 each_kind = pytest.mark.parametrize("kind", ["text", "reasoning", "call"])
 
 
@@ -84,7 +87,7 @@ def test_any_text(source, kind):
         assert_as_reference(run_of(kind, source, pieces)[0], source, seed)
 
 
-@pytest.mark.parametrize(("source", "target"), DIRECTIONS)
+@each_direction
 def test_every_word_reaches_the_sdk(source, target):
     answer = Answer([Part("text", ["a", "b", *generate.WORDS])])
     output, _ = convert(map(frame, answer.events(source)), source, target)
@@ -100,6 +103,43 @@ def test_a_run_of_refusals(target):
     output, _ = convert(map(frame, [events[0], *deltas[:4], *refusals, ending]), RESPONSES, target)
     reading = read_stream(output, target)
     assert (reading.text, reading.refusal) == (("abcd", "efgh") if target == CHAT else ("abcdefgh", ""))
+
+
+@pytest.mark.parametrize("written", [b'"same"', b'"\\u0073ame"'])
+def test_a_text_that_is_also_its_events_id(written):
+    events = [chat({"content": "same"}, id=id) for id in ("same", "same", "other", "other")]
+    frames = [frame(event).replace(b'"content":"same"', b'"content":' + written) for event in events]
+    output, _ = convert([*frames, frame(chat({}, "stop"))], CHAT, GEMINI)
+    assert read_stream(output, GEMINI).text == "same" * 4
+
+
+def test_runs_of_content_parts():
+    thoughts = [{"type": "thinking", "thinking": [{"type": "text", "text": word}]} for word in "abcd"]
+    texts = [{"type": "text", "text": word} for word in "efgh"]
+    events = [*(chat({"content": [part]}) for part in thoughts + texts), chat({}, "stop")]
+    reading = read_stream(convert(map(frame, events), CHAT, ANTHROPIC)[0], ANTHROPIC)
+    assert (reading.reasoning, reading.text) == ("abcd", "efgh")
+    for seed in range(10):
+        assert_as_reference(events, CHAT, seed)
+
+
+@each_direction
+@pytest.mark.parametrize("missing", [1, 2])
+def test_the_last_text_of_a_cut_stream_needs_no_blank_line(source, target, missing):
+    events, run = run_of("text", source, [*"abcd", "last"])
+    frames = list(map(frame, events[: run[-1] + 1]))
+    output, translator = convert([*frames[:-1], frames[-1][:-missing]], source, target)
+    assert (output, translator.summary.outcome) == (convert(frames, source, target)[0], "truncated")
+    assert b'"last"' in output
+
+
+@each_source
+@pytest.mark.parametrize("line_break", [b"\n", b"\r", b"\n\n", b"\r\r"])
+def test_a_line_break_beside_the_text(source, line_break):
+    events, run = run_of("text", source, [f"w{n}" for n in range(9)])
+    frames = [frame(event).replace(b'"w7"', b'"w7"' + line_break) for event in events]
+    _, translator = convert(frames, source, others(source)[0])
+    assert [(problem.code, problem.event) for problem in translator.errors] == [("malformed_event", run[7])]
 
 
 @each_source
@@ -121,6 +161,10 @@ def test_runs_that_take_turns(source):
 BESIDE = {
     CHAT: [
         ("choices", lambda n: {"obfuscation": "x" * (n % 5)}),
+        ("choices", lambda n: {"p": "abcdefgh"[: n % 8] + '"' * (n == 15)}),
+        ("choices", lambda n: {"created": 1000 + n // 6}),
+        ("choices", lambda n: {"copy": {"choices": [{"delta": {"content": "other"}}]}, "text": "w0"}),
+        ("delta", lambda n: {"text": f"w{n}", "token_id": n}),
         ("choices", lambda n: {"id": f"id-{n}", "created": 1000 + n, "model": f"model-{n // 7}"}),
         ("choices", lambda n: {"usage": {"prompt_tokens": 9, "completion_tokens": n}}),
         ("choices", lambda n: {"x_groq": {"usage": {"prompt_tokens": 9, "completion_tokens": n}}}),

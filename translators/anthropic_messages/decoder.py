@@ -11,11 +11,14 @@ from wireshift.translators.anthropic_messages.citations import WEB_CITATION, rea
 from wireshift.translators.anthropic_messages.usage import read_usage, updated_usage
 from wireshift.translators.calls import Draft
 from wireshift.translators.decoder import Decoder, text_at
-from wireshift.translators.runs import Run, skip
+from wireshift.translators.runs import Run
 from wireshift.translators.signatures import unmark
+from wireshift.translators.state import State
 
 _parse = msgspec.json.Decoder(wire.Event, strict=False).decode
+_parse_ending = msgspec.json.Decoder(wire.MessageDelta).decode
 
+_NO_NEWS = wire.Message()
 _BLOCK_KEYS = {
     "text": frozenset({"type", "text", "citations"}),
     "thinking": frozenset({"type", "thinking", "signature"}),
@@ -28,12 +31,12 @@ _DELTA_KEYS = frozenset({"type", "text", "thinking", "partial_json", "signature"
 _PROVIDER_BLOCKS = ("server_tool_use", "mcp_tool_use", "mcp_tool_listing", "container_upload", "compaction", "fallback")
 
 
-class _Block(msgspec.Struct, gc=False):
+class _Block(State):
     """An open content block, and what waits for its end."""
 
     texts: list[str] = []
     skipped: bool = False
-    citations: list[wire.Citation] = []
+    citations: list[wire.Citation] | None = None
     signature: str = ""
     draft: Draft | None = None
     input: object = None
@@ -51,21 +54,21 @@ class AnthropicDecoder(Decoder):
     def read_event(self, data: bytes) -> Run | None:
         event = _parse(data)
         kind = event.type
-        if kind == "content_block_delta" and event.delta:
-            return self._read_delta(event.index, event.delta)
-        if kind == "content_block_start" and event.content_block:
-            if event.index in self._blocks:
-                self._close_block(self._blocks.pop(event.index))
-            self._blocks[event.index] = self._open_block(event.content_block)
-        elif kind == "content_block_stop":
+        if kind == "content_block_stop":
             if event.incomplete:
                 self.sink.block("unsupported_content", "content_block_stop.incomplete", "the retraction of a block")
-            if block := self._blocks.pop(event.index, None):
+            if (block := self._blocks.pop(event.index, None)) is not None:
                 self._close_block(block)
+        elif kind == "content_block_delta" and event.delta:
+            return self._read_delta(event.index, event.delta, data.startswith(runs.USUAL_OPENING))
+        elif kind == "content_block_start" and (content := event.content_block):
+            if self._blocks and event.index in self._blocks:
+                self._close_block(self._blocks.pop(event.index))
+            self._blocks[event.index] = self._open_block(content)
         elif kind == "message_start" and isinstance(event.message, wire.Message):
             self._read_message(event.message)
         elif kind == "message_delta":
-            self._read_ending(msgspec.convert(event.delta or {}, wire.Message), event.usage)
+            self._read_ending(_parse_ending(data).delta or _NO_NEWS, event.usage)
         elif kind == "message_stop":
             self.close()
         elif kind == "error" or event.error:
@@ -82,7 +85,7 @@ class AnthropicDecoder(Decoder):
             self._read_message(message)
 
     def usage(self) -> Usage | None:
-        return read_usage(self._usage) if self._usage else None
+        return None if self._usage is None else read_usage(self._usage)
 
     def _read_message(self, message: wire.Message) -> None:
         if self.response_id and message.id != self.response_id:
@@ -102,14 +105,14 @@ class AnthropicDecoder(Decoder):
         if message.stop_reason:
             self.raw_finish = message.stop_reason
             self.stop_sequence = message.stop_sequence
-        if details := message.stop_details:
+        if (details := message.stop_details) is not None:
             self.finish_detail = details.explanation
             if details.category:
                 self.sink.note("stop_details.category", "the category of a refusal")
-        if message.container:
+        if message.container is not None:
             self.sink.note("container", "the container in which the provider ran code")
-        if usage:
-            self._usage = updated_usage(self._usage, usage) if self._usage else usage
+        if usage is not None:
+            self._usage = usage if self._usage is None else updated_usage(self._usage, usage)
 
     def _assume_block(self, index: int) -> _Block:
         """For deltas whose block was never started."""
@@ -162,55 +165,65 @@ class AnthropicDecoder(Decoder):
         else:
             self._unknown(f"content.{kind}", f"the block {kind!r}")
 
-    def _read_delta(self, index: int, delta: Json) -> Run | None:
-        block = self._blocks.get(index) or self._assume_block(index)
+    def _read_delta(self, index: int, delta: Json, usual: bool) -> Run | None:
+        if (block := self._blocks.get(index)) is None:
+            block = self._assume_block(index)
         kind = delta.get("type")
         if block.skipped:
-            return (runs.deltas(kind, "partial_json", index), skip, skip) if kind == "input_json_delta" else None
+            proof = runs.deltas("input_json_delta", index, usual) if kind == "input_json_delta" else None
+            return proof and (proof, [], None)
         if len(delta) > 2:
             self._note_unknown_keys(delta, _DELTA_KEYS, "delta")
         if kind == "text_delta":
             if text := text_at(delta, "text"):
                 self.answering = True
                 block.texts.append(text)
-                self.sink.text(text)
-                return runs.deltas(kind, "text", index), block.texts.append, self.sink.text
+                (send := self.sink.text)(text)
+                proof = runs.deltas("text_delta", index, usual)
+                return None if proof is None else (proof, block.texts, send)
         elif kind == "input_json_delta":
             if fragment := text_at(delta, "partial_json"):
                 calls = self.calls or self._calls()
                 block.draft = block.draft or calls.open()
                 calls.extend(block.draft, fragment)
-                return calls.run(block.draft, runs.deltas(kind, "partial_json", index))
+                return calls.run(block.draft, runs.deltas("input_json_delta", index, usual))
         elif kind == "thinking_delta":
             if text := text_at(delta, "thinking"):
                 self.answering = True
                 self.sink.reasoning(text)
-                return runs.deltas(kind, "thinking", index), skip, self.sink.reasoning
+                proof = runs.deltas("thinking_delta", index, usual)
+                return proof and (proof, [], self.sink.reasoning)
         elif kind == "signature_delta":
             block.signature = text_at(delta, "signature")
         elif kind == "citations_delta":
+            block.citations = block.citations or []
             block.citations.append(msgspec.convert(delta.get("citation"), wire.Citation))
         else:
             self._unknown(f"delta.{kind}", f"the delta {kind!r}")
         return None
 
     def _close_block(self, block: _Block) -> None:
-        if block.draft:
+        if block.draft is not None:
             if block.input and not block.draft.fragments:
                 self._calls().extend(block.draft, msgspec.json.encode(block.input).decode())
             self._calls().end(block.draft)
         elif not block.skipped:
             start = self._length
             self._length += len("".join(block.texts))
-            for cited in block.citations:
-                if cited.type == WEB_CITATION and cited.url:
-                    self.sink.citation(read_citation(cited, start, self._length))
-                else:
-                    self.sink.note(f"citations.{cited.type}", "citations of documents")
+            if block.citations is not None:
+                self._cite(block.citations, start)
             if block.signature:
                 self._sign(unmark(block.signature, "anthropic"))
             self.sink.part_end()
 
+    def _cite(self, citations: list[wire.Citation], start: int) -> None:
+        for cited in citations:
+            if cited.type == WEB_CITATION and cited.url:
+                self.sink.citation(read_citation(cited, start, self._length))
+            else:
+                self.sink.note(f"citations.{cited.type}", "citations of documents")
+
     def _flush(self) -> None:
-        for block in self._blocks.values():
-            self._close_block(block)
+        if self._blocks:
+            for block in self._blocks.values():
+                self._close_block(block)

@@ -3,15 +3,18 @@
 import re
 from collections import deque
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Literal
 
 from orjson import dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
+from wireshift.schemas.protocols import Json
 from wireshift.translators.anthropic_messages import response
 from wireshift.translators.anthropic_messages.citations import write_citation
 from wireshift.translators.anthropic_messages.usage import write_usage
-from wireshift.translators.encoder import Delta, KeepingSlot, Slot, StreamEncoder
+from wireshift.translators.encoder import Delta, KeepingSlot, Slot, StreamEncoder, no_frame
+from wireshift.translators.json_text import quote
 
 _MESSAGE_START = (
     b'event: message_start\ndata: {"type":"message_start","message":{"id":%b,"type":"message","role":"assistant",'
@@ -24,18 +27,29 @@ _AFTER_DELTA = b"}}\n\n"
 _WHOLE_DELTA = _DELTA + b"%b" + _AFTER_DELTA
 _STOP = b'event: content_block_stop\ndata: {"type":"content_block_stop","index":%d}\n\n'
 _ENDING = b'event: message_delta\ndata: %b\n\nevent: message_stop\ndata: {"type":"message_stop"}\n\n'
-_TEXT_BLOCK = b'{"type":"text","text":""}'
-_THINKING_BLOCK = b'{"type":"thinking","thinking":"","signature":""}'
 
-_Kind = Literal["text", "cited text", "thinking", "call", None]
+_Kind = Literal["text", "thinking", "call"]
+_KINDS = {
+    "text": (b'{"type":"text","text":""}', b"text_delta", b"text"),
+    "thinking": (b'{"type":"thinking","thinking":"","signature":""}', b"thinking_delta", b"thinking"),
+    "call": (b"", b"input_json_delta", b"partial_json"),
+}
+
+
+@lru_cache(maxsize=1024)
+def _block_frames(kind: _Kind, index: int) -> tuple[bytes, tuple[bytes, bytes], bytes]:
+    """The start of an empty block, what stands around the text of its deltas, and its stop."""
+    empty, delta, key = _KINDS[kind]
+    return _START % (index, empty), (_DELTA % (index, delta, key), _AFTER_DELTA), _STOP % index
 
 
 class AnthropicEncoder(StreamEncoder):
     RAISES = re.compile(rb"(?:^|[\r\n])event: ?error[\r\n]")
 
-    _open: _Kind = None
+    _open: _Kind | Literal["cited text"] | None = None
+    _stop_frame: bytes = b""
     _index: int = -1
-    _delta: Delta = Slot().fill  # of the open block
+    _delta: Delta = no_frame  # of the open block
     _texts: list[str] = []  # of the open text block
     _text_start: int = 0
     _call: Call | None = None
@@ -46,40 +60,41 @@ class AnthropicEncoder(StreamEncoder):
     def start(self, head: Head) -> None:
         self.head = head
         usage = dumps(write_usage(head.usage)) if head.usage else _NO_USAGE
-        self.out.append(_MESSAGE_START % (dumps(head.id), dumps(head.model), usage))
+        self.out.append(_MESSAGE_START % (quote(head.id), quote(head.model), usage))
 
     def text(self, text: str) -> None:
         if self._open != "text":
-            if self._call:
+            if self._call is not None:
                 return self._wait(AnthropicEncoder.text, text)
-            self._begin_text()
-        return self._write_delta(text)
+            self._begin("text")
+        self.next_delta = delta = self._delta
+        return self.out.append(delta(text))
 
     def reasoning(self, text: str) -> None:
         if self._open != "thinking":
-            if self._call:
+            if self._call is not None:
                 return self._wait(AnthropicEncoder.reasoning, text)
-            self._begin("thinking", _THINKING_BLOCK)
-            self._delta = Slot((_DELTA % (self._index, b"thinking_delta", b"thinking"), _AFTER_DELTA)).fill
-        return self._write_delta(text)
+            self._begin("thinking")
+        self.next_delta = delta = self._delta
+        return self.out.append(delta(text))
 
     def signature(self, signature: Signature) -> None:
-        if self._call:
+        if self._call is not None:
             return self._wait(AnthropicEncoder.signature, signature)
         if signature.issuer == "anthropic-redacted":
-            self._begin("thinking", dumps(response.redacted_thinking(signature)))
+            self._begin("thinking", response.redacted_thinking(signature))
         else:
             if self._open != "thinking":
-                self._begin("thinking", _THINKING_BLOCK)
-            value = dumps(response.thinking_signature(signature))
+                self._begin("thinking")
+            value = quote(response.thinking_signature(signature))
             self.out.append(_WHOLE_DELTA % (self._index, b"signature_delta", b"signature", value))
         return self._stop()
 
     def citation(self, citation: Citation) -> None:
-        if self._call:
+        if self._call is not None:
             return self._wait(AnthropicEncoder.citation, citation)
         if self._open not in ("text", "cited text"):
-            self._begin_text()
+            self._begin("text")
         end = self._text_end()
         if end > self._text_start:
             self._open = "cited text"  # further text is not what this cites, so it gets a block of its own
@@ -88,18 +103,17 @@ class AnthropicEncoder(StreamEncoder):
         return None
 
     def part_end(self) -> None:
-        if self._call:
+        if self._call is not None:
             self._wait(AnthropicEncoder.part_end)
         else:
             self._stop()
 
     def call_start(self, call: Call) -> None:
-        if self._call:
+        if self._call is not None:
             return self._wait(AnthropicEncoder.call_start, call)
         if call.signature:
             self.signature(call.signature)
-        self._begin("call", dumps(response.tool_use(call, {})))
-        self._delta = Slot((_DELTA % (self._index, b"input_json_delta", b"partial_json"), _AFTER_DELTA)).fill
+        self._begin("call", response.tool_use(call, {}))
         self._call, self._arguments = call, "awaited"
         if early := self._early.pop(call.index, None):
             self.call_arguments(call, "".join(early))
@@ -111,12 +125,13 @@ class AnthropicEncoder(StreamEncoder):
         self.next_delta = None
         if call is not self._call:
             self._early.setdefault(call.index, []).append(fragment)
-        elif self._arguments == "flowing":
-            self._write_delta(fragment)
-        elif self._arguments == "awaited" and (fragment := fragment.lstrip()):
+            return
+        if self._arguments == "awaited" and (fragment := fragment.lstrip()):
             # The SDK would raise on text that cannot begin an object, before our error frame could say why.
-            self._arguments = "flowing" if fragment.startswith("{") else "withheld"
-            self.call_arguments(call, fragment)
+            self._arguments = "flowing" if fragment[0] == "{" else "withheld"
+        if self._arguments == "flowing":
+            self.next_delta = delta = self._delta
+            self.out.append(delta(fragment))
 
     def call_end(self, call: Call) -> None:
         super().call_end(call)
@@ -140,33 +155,31 @@ class AnthropicEncoder(StreamEncoder):
         if call.valid:  # a broken one stays open while nothing follows, since clients run a call when its block stops
             self._stop()
 
-    def _write_delta(self, text: str) -> None:
-        self.next_delta = delta = self._delta
-        self.out.append(delta(text))
-
     def _wait(self, method: Callable[..., None], *arguments: object) -> None:
         self.next_delta = None
         self._waiting = self._waiting or deque()
         self._waiting.append((method, arguments))
 
-    def _begin_text(self) -> None:
-        self._begin("text", _TEXT_BLOCK)
-        if self._texts:
-            self._text_start = self._text_end()
-            self._texts.clear()
-        self._delta = KeepingSlot((_DELTA % (self._index, b"text_delta", b"text"), _AFTER_DELTA), self._texts).fill
-
     def _text_end(self) -> int:
         self._texts[:] = [text := "".join(self._texts)]
         return self._text_start + len(text)
 
-    def _begin(self, kind: _Kind, block: bytes) -> None:
-        self._stop()
+    def _begin(self, kind: _Kind, block: Json | None = None) -> None:
+        if self._open is not None:
+            self.out.append(self._stop_frame)
         self._open = kind
-        self._index += 1
-        self.out.append(_START % (self._index, block))
+        self._index = index = self._index + 1
+        start, around, self._stop_frame = _block_frames(kind, index)
+        self.out.append(start if block is None else _START % (index, dumps(block)))
+        if kind != "text":
+            self._delta = Slot(around).fill
+            return
+        if self._texts:
+            self._text_start += len("".join(self._texts))
+            self._texts.clear()
+        self._delta = KeepingSlot(around, self._texts).fill
 
     def _stop(self) -> None:
-        if self._open:
+        if self._open is not None:
             self._open = None
-            self.out.append(_STOP % self._index)
+            self.out.append(self._stop_frame)

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from wireshift.schemas.events import Failure, FinishClass, Signature, Usage
+from wireshift.schemas.events import Failure, Signature, Usage
 from wireshift.schemas.protocols import GEMINI, Json
 from wireshift.schemas.wire import gemini as wire
 from wireshift.translators.calls import Draft
@@ -19,7 +19,7 @@ _parse = msgspec.json.Decoder(wire.Chunk, strict=False).decode
 _NOTHING_KNOWN = wire.Chunk()
 _CARRIED_KEYS = frozenset({"text", "thought", "thoughtSignature", "functionCall"})
 _MEDIA_KEYS = ("inlineData", "fileData")
-_NO_REASON = ("FINISH_REASON_UNSPECIFIED", "BLOCKED_REASON_UNSPECIFIED", "BLOCK_REASON_UNSPECIFIED")
+_NO_REASON = ("", "FINISH_REASON_UNSPECIFIED", "BLOCKED_REASON_UNSPECIFIED", "BLOCK_REASON_UNSPECIFIED")
 
 
 class GeminiDecoder(Decoder):
@@ -29,7 +29,6 @@ class GeminiDecoder(Decoder):
     finish_is_final = False
 
     _usage: wire.Usage | None = None
-    _prompt_blocked: bool = False
     _streamed_call: tuple[Draft, PartialArguments] | None = None
     _last_signature: Signature | None = None  # of an empty part: it waits, so as not to part text from its citations
     _texts: list[str] = []
@@ -56,41 +55,53 @@ class GeminiDecoder(Decoder):
 
     def _read_chunk(self, chunk: wire.Chunk) -> None:
         usage = chunk.usage_metadata
-        if usage and (usage.total_token_count or usage.prompt_token_count or usage.candidates_token_count):
+        if usage is not None and (usage.total_token_count or usage.prompt_token_count or usage.candidates_token_count):
             self._usage = usage
         if self.head is None:
-            self._identify(
-                chunk.response_id, chunk.model_version, _seconds(chunk.create_time) if chunk.create_time else None
-            )
+            created = None if chunk.create_time is None else _seconds(chunk.create_time)
+            self._identify(chunk.response_id, chunk.model_version, created)
             if chunk.candidates:
                 self._start(Usage(usage.prompt_token_count, 0, usage.cached_content_token_count) if usage else None)
         elif self.model is None and chunk.model_version:
             self._identify(chunk.response_id, chunk.model_version)
-        elif self.raw_finish and self.response_id and chunk.response_id not in (None, "", self.response_id):
+        elif self.raw_finish is not None and self.response_id and chunk.response_id not in (None, "", self.response_id):
             self.fail(Failure("malformed_event", "a second response begins after the first", "responseId"))
             return
-        first = True
-        for candidate in chunk.candidates or ():
-            if candidate.index or not (first or candidate.index == 0):
+        candidates = chunk.candidates or []
+        for candidate in candidates:
+            if candidate.index or (candidate.index is None and candidate is not candidates[0]):
                 self.sink.block("unsupported_content", "candidates[1]", "a second candidate")
-            else:
-                self._read_candidate(candidate)
-            first = False
-        if chunk.prompt_feedback:
+                continue
+            if candidate.content is not None:
+                for part in candidate.content.parts or ():
+                    text = part.get("text")
+                    if len(part) > 1 or type(text) is not str:
+                        self._read_part(part)
+                    elif text:
+                        if self._last_signature is not None or not self.answering:
+                            self._before_content()
+                        self._texts.append(text)
+                        self.sink.text(text)
+            if (
+                (reason := candidate.finish_reason) is not None
+                and reason not in _NO_REASON
+                and self._hear_finish(reason)
+            ):
+                self.finish_detail = candidate.finish_message
+            if not (
+                candidate.safety_ratings is None
+                and candidate.citation_metadata is None
+                and candidate.url_context_metadata is None
+                and candidate.logprobs_result is None
+                and candidate.grounding_metadata is None
+            ):
+                self._read_side_content(candidate)
+        if chunk.prompt_feedback is not None:
             self._read_feedback(chunk.prompt_feedback)
-        if chunk.error:
+        if chunk.error is not None and chunk.error:
             self._provider_error(chunk.error)
 
-    def _read_candidate(self, candidate: wire.Candidate) -> None:
-        if candidate.content and candidate.content.parts:
-            for part in candidate.content.parts:
-                text = part.get("text")
-                if len(part) > 1 or type(text) is not str:
-                    self._read_part(part)
-                elif text:
-                    self._read_text(text)
-        if (reason := candidate.finish_reason) and reason not in _NO_REASON and self._hear_finish(reason):
-            self.finish_detail = candidate.finish_message
+    def _read_side_content(self, candidate: wire.Candidate) -> None:
         if candidate.safety_ratings:
             self.sink.note("candidates[0].safetyRatings", "safety ratings")
         if candidate.citation_metadata:
@@ -111,7 +122,7 @@ class GeminiDecoder(Decoder):
         if feedback.safety_ratings:
             self.sink.note("promptFeedback.safetyRatings", "safety ratings")
         if feedback.block_reason and feedback.block_reason not in _NO_REASON:
-            self._prompt_blocked = True
+            self._finish_class = "content_filter"
             self.raw_finish, self.finish_detail = feedback.block_reason, feedback.block_reason_message
 
     def _read_part(self, part: Json) -> None:
@@ -145,9 +156,10 @@ class GeminiDecoder(Decoder):
         self._note_unknown_keys(part, _CARRIED_KEYS, "parts")
 
     def _before_content(self) -> None:
-        if not self.answering:
-            self._answer()
-        if self._last_signature:
+        if self.head is None:
+            self._start()
+        self.answering = True
+        if self._last_signature is not None:
             self._sign(self._last_signature)
             self._last_signature = None
 
@@ -188,12 +200,10 @@ class GeminiDecoder(Decoder):
         if self._groundings:
             for citation in read_grounding(self._groundings, "".join(self._texts), self._part_starts):
                 self.sink.citation(citation)
-        self._end_streamed_call()
-        if self._last_signature:
+        if self._streamed_call is not None:
+            self._end_streamed_call()
+        if self._last_signature is not None:
             self._before_content()
-
-    def _finish_class(self) -> FinishClass | None:
-        return "content_filter" if self._prompt_blocked else super()._finish_class()
 
 
 def _seconds(time: str) -> float | None:

@@ -7,9 +7,10 @@ from orjson import Fragment, dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.translators.answer import Part
-from wireshift.translators.encoder import Delta, KeepingSlot, Slot, StreamEncoder
+from wireshift.translators.encoder import Delta, KeepingSlot, StreamEncoder, no_frame
 from wireshift.translators.gemini import response
 from wireshift.translators.gemini.grounding import write_grounding
+from wireshift.translators.json_text import quote
 
 _CHUNK = b'data: {"candidates":[{"content":{"role":"model","parts":[%b]},"index":0}],%b'
 _BEFORE_TEXT, _AFTER_TEXT = (_CHUNK % (b'{"text":\0}', b"")).split(b"\0")
@@ -17,9 +18,8 @@ _AFTER_THOUGHT = b',"thought":true' + _AFTER_TEXT
 _LINE_BREAKS = [(char.encode(), b"\\u%04x" % ord(char)) for char in "\x85\u2028\u2029"]
 
 
-def _dumps(value: object) -> bytes:
+def _escaped(written: bytes) -> bytes:
     """Escapes the characters that JSON allows raw but the SDK's reader takes for line breaks."""
-    written = dumps(value)
     if not written.isascii():
         for raw, escaped in _LINE_BREAKS:
             written = written.replace(raw, escaped)
@@ -29,14 +29,16 @@ def _dumps(value: object) -> bytes:
 class _Slot(KeepingSlot):
     def fill(self, text: str) -> bytes:
         self.texts.append(text)
-        return (dumps(text) if text.isascii() else _dumps(text)).join(self.around)
+        if text.isascii() or text.isprintable():
+            return quote(text).join(self.around)
+        return _escaped(quote(text)).join(self.around)
 
 
 class GeminiEncoder(StreamEncoder):
     RAISES = re.compile(rb'^data: \{\s*"error"\s*:')
 
     _closing: bytes = b""
-    _text_delta: Delta = Slot().fill
+    _text_delta: Delta = no_frame
     _texts: list[str] = []  # kept for the citations, whose spans are counted in bytes
     _citations: list[Citation] = []
     _text_signature: Signature | None = None
@@ -44,19 +46,21 @@ class GeminiEncoder(StreamEncoder):
 
     def start(self, head: Head) -> None:
         self.head = head
-        self._closing = b'"modelVersion":%b,"responseId":%b}\n\n' % (_dumps(head.model), _dumps(head.id))
-        self._text_delta = _Slot((_BEFORE_TEXT, _AFTER_TEXT + self._closing), self._texts).fill
+        self._closing = closing = _escaped(
+            b'"modelVersion":%b,"responseId":%b}\n\n' % (quote(head.model), quote(head.id))
+        )
+        self._text_delta = _Slot((_BEFORE_TEXT, _AFTER_TEXT + closing), self._texts).fill
 
     def text(self, text: str) -> None:
         self.next_delta = delta = self._text_delta
-        if self._text_signature:
+        if self._text_signature is not None:
             self._texts.append(text)
             self._write_signed(text)
         else:
             self.out.append(delta(text))
 
     def reasoning(self, text: str) -> None:
-        if self._text_signature:
+        if self._text_signature is not None:
             self._write_signed("")
         self.next_delta = _Slot((_BEFORE_TEXT, _AFTER_THOUGHT + self._closing)).fill
         self.out.append(self.next_delta(text))
@@ -76,7 +80,7 @@ class GeminiEncoder(StreamEncoder):
         self._calls.append(call)
 
     def call_arguments(self, call: Call, fragment: str) -> None:
-        self.next_delta = None
+        self.next_delta = no_frame
 
     def call_end(self, call: Call) -> None:
         super().call_end(call)
@@ -90,7 +94,7 @@ class GeminiEncoder(StreamEncoder):
 
     @staticmethod
     def error_frame(failure: Failure, position: int) -> bytes:
-        return b"data: %b\n\n" % _dumps(response.GeminiWriter.error_body(failure))
+        return b"data: %b\n\n" % _escaped(dumps(response.GeminiWriter.error_body(failure)))
 
     def _write_ending(self, finish: Finish, reason: str) -> None:
         parts = [response.signed_text("", self._text_signature)] if self._text_signature else []
@@ -100,12 +104,12 @@ class GeminiEncoder(StreamEncoder):
             else None
         )
         chunk = response.last_chunk(self, parts, finish, reason, grounding)
-        self.out.append(b"data: %b\n\n" % _dumps(chunk | finish.extras if finish.extras else chunk))
+        self.out.append(b"data: %b\n\n" % _escaped(dumps(chunk | finish.extras if finish.extras else chunk)))
 
     def _write_signed(self, text: str) -> None:
-        if self._text_signature:
+        if self._text_signature is not None:
             self._write_part(response.signed_text(text, self._text_signature))
             self._text_signature = None
 
     def _write_part(self, part: object) -> None:
-        self.out.append(_CHUNK % (_dumps(part), self._closing))
+        self.out.append(_CHUNK % (_escaped(dumps(part)), self._closing))

@@ -6,7 +6,7 @@ from wireshift.schemas.protocols import Json, WireProtocol
 from wireshift.schemas.result import Result
 from wireshift.translators.local_chat.decoder import ReplyDecoder
 from wireshift.translators.output import Ledger
-from wireshift.translators.registry import PROTOCOL_PARTS
+from wireshift.translators.registry import STREAM_ENCODERS
 from wireshift.translators.response import translate_response
 from wireshift.translators.stream import with_policy
 
@@ -35,13 +35,14 @@ class LocalReplyStream:
         options: Options | None = None,
     ) -> None:
         options, self._ledger = with_policy(options, policy), Ledger()
-        self._encoder = PROTOCOL_PARTS[target].encoder(target, options, self._ledger)
+        frames: list[bytes] = []
+        self._encoder = STREAM_ENCODERS[target](target, options, self._ledger, frames, frames)
         self._decoder = ReplyDecoder(self._encoder, options, key, created)
         self.errors: list[Problem] = self._ledger.problems
 
     def feed(self, delta: Json) -> bytes:
         """Takes one delta, and gives whole events."""
-        self._ledger.event += 1
+        self._ledger.counted += 1
         if not self._decoder.ended:
             self._decoder.read(delta)
         elif not self._decoder.failure and not any(problem.code == "late_record" for problem in self.errors[-1:]):

@@ -9,11 +9,11 @@ from wireshift.schemas.wire.common import KEEP_ALIVES
 from wireshift.translators.calls import Draft, arguments_text
 from wireshift.translators.citations import read_url_citation
 from wireshift.translators.decoder import Decoder, is_empty, text_at
-from wireshift.translators.openai_chat import runs
 from wireshift.translators.openai_chat.reasoning import read_reasoning
+from wireshift.translators.openai_chat.runs import Addition
 from wireshift.translators.openai_chat.usage import read_usage
 from wireshift.translators.output import MAX_NOTED_FIELDS
-from wireshift.translators.runs import Run, Take, skip
+from wireshift.translators.runs import Run
 from wireshift.translators.signatures import from_gemini
 
 _parse_first = msgspec.json.Decoder(wire.FirstChunk, strict=False).decode
@@ -26,7 +26,6 @@ _MEDIA_KEYS = ("audio", "images")
 _KNOWN_KEYS = _CONTENT_KEYS | {"annotations", *_MEDIA_KEYS}
 _CALL_KEYS = frozenset(wire.ToolCall.__struct_fields__)
 _FUNCTION_KEYS = frozenset(wire.Function.__struct_fields__)
-_MAX_RUN_KEYS = 12
 _LITELLM_SIGNATURE_MARK = "__thought__"
 
 
@@ -38,6 +37,8 @@ class ChatDecoder(Decoder):
     _usage: wire.Usage | None = None
     _identified: bool = False
     _passed_over: frozenset[str] = frozenset({"role"})  # keys of a delta; those that were noted join them
+    _addition: Addition | None = None  # of the last chunk that was read
+    _misfits: int = 0
     _drafts: dict[int | None, Draft] = {}
     _drafts_by_id: dict[str, Draft] = {}
 
@@ -45,8 +46,14 @@ class ChatDecoder(Decoder):
         chunk = _parse(data) if self._identified else self._read_identity(_parse_first(data))
         if chunk.choices is None and not (chunk.usage or chunk.error or chunk.x_groq):
             self._read_stranger(msgspec.json.decode(data))
-        run = self._read_chunk(chunk)
-        return run if self._identified else None
+        addition = self._read_chunk(chunk)
+        if addition is None or not self._identified:
+            self._addition = None
+            return None
+        last, self._addition = self._addition, addition
+        if last is not None and len(last.texts) == last.length + (last.texts is addition.texts):
+            self._misfits += 1
+        return addition.run(data, self._misfits, self._passed_over)
 
     def read_response(self, body: Json) -> None:
         chunk = self._read_identity(msgspec.convert(body, wire.FirstChunk, strict=False))
@@ -79,8 +86,8 @@ class ChatDecoder(Decoder):
         elif kind not in (*KEEP_ALIVES, "chat.completion.chunk") and event and "choices" not in event:
             self._unknown("choices", "an event that is no Chat chunk")
 
-    def _read_chunk(self, chunk: wire.Chunk) -> Run | None:
-        run = None
+    def _read_chunk(self, chunk: wire.Chunk) -> Addition | None:
+        addition = None
         choices = chunk.choices or ()
         for choice in choices:
             if choice.index:
@@ -89,17 +96,17 @@ class ChatDecoder(Decoder):
             if choice.delta is None:
                 self._read_delta(choice.message or {"content": choice.text}, "message")
             elif choice.delta:
-                run = self._read_delta(choice.delta, "delta")
+                addition = self._read_delta(choice.delta, "delta")
             if choice.logprobs or choice.content_filter_results:
                 self._note_ratings(choice)
-                run = None
+                addition = None
             if choice.finish_reason or choice.error:
                 self._read_choice_ending(choice)
-                run = None
+                addition = None
         if chunk.usage or chunk.x_groq or chunk.error or chunk.moderation or chunk.citations:
             self._read_chunk_rest(chunk)
             return None
-        return run if len(choices) == 1 else None
+        return addition if len(choices) == 1 else None
 
     def _note_ratings(self, choice: wire.Choice) -> None:
         if choice.logprobs and (not isinstance(choice.logprobs, dict) or any(choice.logprobs.values())):
@@ -126,30 +133,33 @@ class ChatDecoder(Decoder):
         if error := chunk.error or (chunk.x_groq and chunk.x_groq.error):
             self._provider_error(error)
 
-    def _read_delta(self, delta: Json, name: str) -> Run | None:
+    def _read_delta(self, delta: Json, name: str) -> Addition | None:
         """Reads the keys in the order of their meaning, whatever their order on the wire."""
         content = delta.get("content")
         rest = []
         for key, value in delta.items():
-            if (value or type(value) is int) and key != "content" and key not in self._passed_over:
+            if (
+                key != "content"
+                and value is not None
+                and key not in self._passed_over
+                and (value or type(value) is int)
+            ):
                 rest.append(key)
         if not rest:
-            if content:
-                self._read_content(content)
-            return self._text_run("content", delta, self.sink.text) if content and type(content) is str else None
+            return self._read_content(content, delta) if content else None
         if len(rest) == 1 and not content:
-            if rest[0] == "tool_calls":
+            if (key := rest[0]) == "tool_calls":
                 return self._read_calls(delta, name)
-            if rest[0] in _REASONING_TEXT_KEYS:
+            if key in _REASONING_TEXT_KEYS:
                 self._before_text()
-                self.sink.reasoning(text_at(delta, rest[0]))
-                return self._text_run(rest[0], delta, self.sink.reasoning)
+                self.sink.reasoning(text := text_at(delta, key))
+                return None if self.calls else Addition(text, [], self.sink.reasoning, delta, key)
         if not _REASONING_KEYS.isdisjoint(rest):
             self._read_reasoning(read_reasoning(delta))
         if "extra_content" in rest and (signature := _google_signature(delta["extra_content"])):
             self._sign(signature)
         if content:
-            self._read_content(content)
+            self._read_content(content, delta)
         if "refusal" in rest and (refusal := text_at(delta, "refusal")):
             self._before_text()
             self.refused = True
@@ -164,12 +174,7 @@ class ChatDecoder(Decoder):
             self._read_extras(delta, f"choices[0].{name}")
         return None
 
-    def _text_run(self, key: str, delta: Json, send: Take) -> Run | None:
-        if self.whole or len(delta) > _MAX_RUN_KEYS or self.calls:  # text after a call may have to end it
-            return None
-        return runs.deltas(key, tuple(delta), self._passed_over), skip, send
-
-    def _read_calls(self, delta: Json, name: str) -> Run | None:
+    def _read_calls(self, delta: Json, name: str) -> Addition | None:
         pieces = msgspec.convert(delta, wire.Lists, strict=False).tool_calls or []
         draft = None
         for position, piece in enumerate(pieces):
@@ -188,9 +193,11 @@ class ChatDecoder(Decoder):
                 self._calls().add_whole(piece.id, function.name, function.arguments, None)
             else:
                 self._read_call(piece, position)
-        if draft is None or len(delta) > _MAX_RUN_KEYS:
+        if draft is None or draft.call is None or draft.ended or len(pieces) > 1 or piece.id or piece.extra_content:
             return None
-        return self._calls().run(draft, runs.deltas("tool_calls", tuple(delta), self._passed_over, piece.index))
+        if not piece.function or piece.function.name or not isinstance(fragment := piece.function.arguments, str):
+            return None
+        return Addition(fragment, draft.fragments, self._calls().sender(draft.call), delta, "tool_calls", piece.index)
 
     def _read_extras(self, delta: Json, path: str) -> None:
         for annotation in msgspec.convert(delta, wire.Lists, strict=False).annotations or ():
@@ -221,28 +228,36 @@ class ChatDecoder(Decoder):
             else:
                 self._sign(piece)
 
-    def _read_content(self, content: object) -> None:
-        if not self.answering or self.calls:
+    def _read_content(self, content: object, delta: Json) -> Addition | None:
+        if not self.answering or self.calls is not None:
             self._before_text()
+        addition = None
         if type(content) is str:
-            self.sink.text(content)
+            (send := self.sink.text)(content)
+            addition = Addition(content, [], send, delta, "content")
         elif isinstance(content, dict):  # in JSON mode, some providers give the object itself
             self.sink.text(arguments_text(content))
         else:
-            self._read_parts(msgspec.convert({"content": content}, wire.Parts).content)
+            addition = self._read_parts(msgspec.convert({"content": content}, wire.Parts).content)
+        return addition if self.calls is None else None  # text after a call may have to end it
 
-    def _read_parts(self, parts: list[wire.ContentPart]) -> None:
+    def _read_parts(self, parts: list[wire.ContentPart]) -> Addition | None:
+        addition = None
         for part in parts:
             if part.text:
                 self.sink.text(part.text)
+                addition = Addition(part.text, [], self.sink.text)
             elif isinstance(part.thinking, list):
-                self._read_reasoning([piece.text for piece in part.thinking if piece.text])
+                texts = [piece.text for piece in part.thinking if piece.text]
+                self._read_reasoning([*texts])
+                addition = Addition(texts[0], [], self.sink.reasoning) if len(texts) == 1 else None
             elif part.thinking:
                 self.sink.reasoning(part.thinking)
             elif part.type == "reference":
                 self.sink.note("content.reference", "references to tool results")
             elif part.type not in ("text", "thinking"):
                 self.sink.block("unsupported_content", f"content.{part.type}", f"content of the type {part.type!r}")
+        return addition if len(parts) == 1 else None
 
     def _read_call(self, piece: wire.ToolCall, index: int | None) -> Draft | None:
         """Gives the call if the piece added to its arguments."""

@@ -7,6 +7,7 @@ from orjson import dumps
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.schemas.protocols import Json
 from wireshift.translators.encoder import Delta, Slot, StreamEncoder
+from wireshift.translators.json_text import quote
 from wireshift.translators.openai_chat.reasoning import stands_alone, write_detail
 from wireshift.translators.openai_chat.response import annotation, last_choice, tool_call
 from wireshift.translators.openai_chat.usage import write_usage
@@ -34,13 +35,14 @@ class ChatEncoder(StreamEncoder):
 
     def start(self, head: Head) -> None:
         self.head, self._first_model = head, head.model
-        self._opening = opening = _OPENING % (dumps(head.id), head.created, dumps(head.model))
+        self._opening = opening = _OPENING % (quote(head.id), head.created, quote(head.model))
         self.out.append(opening + _ROLE)
 
     def text(self, text: str) -> None:
-        if self._run != "text" or not self.next_delta:
-            self._run, self.next_delta = "text", Slot((self._opening + _BEFORE_TEXT, _AFTER_TEXT)).fill
-        self.out.append(self.next_delta(text))
+        if (delta := self.next_delta) is None or self._run != "text":
+            self._run = "text"
+            self.next_delta = delta = Slot((self._opening + _BEFORE_TEXT, _AFTER_TEXT)).fill
+        self.out.append(delta(text))
 
     def refusal(self, text: str) -> None:
         if self._run != "refusal" or not self.next_delta:
@@ -84,9 +86,9 @@ class ChatEncoder(StreamEncoder):
     def _write_ending(self, finish: Finish, reason: str) -> None:
         head, opening = self.head, self._opening
         if head.model != self._first_model:  # it was named late
-            opening = _OPENING % (dumps(head.id), head.created, dumps(head.model))
+            opening = _OPENING % (quote(head.id), head.created, quote(head.model))
         ending = _CHUNK % (opening, dumps(last_choice("delta", {}, finish, reason)))
-        if finish.usage:
+        if finish.usage is not None:
             ending += _USAGE % (opening, dumps(write_usage(finish.usage)))
         if finish.extras:
             ending = b"%b,%b\n\n" % (ending.removesuffix(b"}\n\n"), dumps(finish.extras)[1:])

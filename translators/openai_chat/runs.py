@@ -1,34 +1,84 @@
-"""The shapes of Chat's runs. Providers pad their deltas with different keys, so a shape is made for each set."""
+"""The proofs of Chat's runs. Providers differ in what changes beside the text, so the quickest that fits is found."""
 
+import re
 from functools import lru_cache
 from typing import Any, Literal
 
-from wireshift.translators.runs import MAX_INDEX, NO_SHAPE, Empty, RunShape, Text, exactly, run_shape, struct
+from wireshift.schemas.protocols import Json
+from wireshift.translators.runs import MAX_INDEX, Empty, Proof, Run, Take, exactly, shape, stencil, struct
+from wireshift.translators.state import State
 
 _NOT_IN_CHOICE = [(key, Empty, None) for key in ("finish_reason", "logprobs", "content_filter_results", "error")]
 _NOT_IN_CHUNK = [(key, Empty, None) for key in ("usage", "error", "x_groq", "moderation", "citations")]
+_MAX_KEYS = 12
+_STENCIL_TRIES = 2
+_split_at_choice = re.compile(rb'([^\\]*?"choices": ?\[)(.*)(\][^\\\]]*)').fullmatch
+
+
+class Addition(State):
+    """What a chunk did, where that was only to add `text`. It is under `key` in the `delta`, if a shape can say so."""
+
+    text: str
+    texts: list[str]
+    send: Take
+    delta: Json | None = None
+    key: str = ""
+    call_index: int | None = None
+    length: int = 0  # of `texts`, before any text of the run
+
+    def run(self, data: bytes, misfits: int, passed_over: frozenset[str]) -> Run | None:
+        """`misfits` counts the response's proofs that fitted no event."""
+        self.length = len(self.texts)
+        proof = None
+        if misfits < _STENCIL_TRIES:
+            proof = stencil(data, self.text)
+        elif self.delta and len(self.delta) <= _MAX_KEYS and (self.call_index or 0) <= MAX_INDEX:
+            of_choice, proof = _shapes(self.key, tuple(self.delta), passed_over, self.call_index)
+            if misfits == _STENCIL_TRIES:
+                proof = _in_same_envelope(data, of_choice) or proof
+        return None if proof is None else (proof, self.texts, self.send)
+
+
+def _in_same_envelope(data: bytes, of_choice: Proof) -> Proof | None:
+    """For chunks that differ only within their choice."""
+    _, _, parse, text_of = of_choice
+    if data.count(b"choices") > 1 or not (parts := _split_at_choice(data)):
+        return None
+    try:
+        parse(parts[2])
+    except ValueError:
+        return None
+    return parts[1], parts[3], parse, text_of
 
 
 @lru_cache(maxsize=1024)
-def deltas(key: str, keys: tuple[str, ...], passed_over: frozenset[str], call_index: int | None = None) -> RunShape:
-    """Deltas with text under `key`, and nothing under their other `keys` but those that are `passed_over`."""
-    if (call_index or 0) > MAX_INDEX:
-        return NO_SHAPE
-    value: Any = Text
-    path = f"choices.only.delta.{key}"
+def _shapes(
+    key: str, keys: tuple[str, ...], passed_over: frozenset[str], call_index: int | None
+) -> tuple[Proof, Proof]:
+    """Of a choice and of a chunk: text under `key`, and nothing under the other `keys` but those `passed_over`."""
+    value: Any = str
+    text_of = _text
     if key == "tool_calls":
-        function = struct(("arguments", Text), ("name", Empty, None), forbid_unknown_fields=True)
+        function = struct(("arguments", str), ("name", Empty, None), forbid_unknown_fields=True)
         rest = ("id", Empty, None), ("type", Literal["function", None], None)
         index = ("index", Literal[call_index]) if call_index is not None else exactly("index", None)
-        value = _only(struct(("function", function), index, *rest, forbid_unknown_fields=True))
-        path += ".only.function.arguments"
+        value, text_of = _only(struct(("function", function), index, *rest, forbid_unknown_fields=True)), _arguments
     names = {f"padding_{number}": name for number, name in enumerate(keys) if name != key}
     padding = [(field, Any if name in passed_over else Empty, None) for field, name in names.items()]
-    delta = struct((key, value), *padding, rename=names, forbid_unknown_fields=True)
+    delta = struct(("value", value), *padding, rename=names | {"value": key}, forbid_unknown_fields=True)
     choice = struct(("delta", delta), exactly("index", 0), *_NOT_IN_CHOICE)
-    return run_shape(struct(("choices", _only(choice)), *_NOT_IN_CHUNK), path)
+    chunk = struct(("choices", _only(choice)), *_NOT_IN_CHUNK)
+    return shape(choice, text_of), shape(chunk, lambda chunk: text_of(chunk.choices[0]))
 
 
-def _only(item: type) -> type:
+def _only(item: Any) -> Any:
     """A list of exactly one item."""
-    return struct(("only", item), array_like=True, forbid_unknown_fields=True)
+    return tuple[item]
+
+
+def _text(choice: Any) -> Any:
+    return choice.delta.value
+
+
+def _arguments(choice: Any) -> Any:
+    return choice.delta.value[0].function.arguments

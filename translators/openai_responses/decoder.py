@@ -20,8 +20,9 @@ from wireshift.translators.decoder import Decoder
 from wireshift.translators.openai_responses import runs
 from wireshift.translators.openai_responses.kinds import CLIENT_ITEMS, PROGRESS_FAMILIES, PROVIDER_ITEMS
 from wireshift.translators.openai_responses.usage import read_usage
-from wireshift.translators.runs import Run, RunShape, Take, skip
+from wireshift.translators.runs import Proof, Run, Take
 from wireshift.translators.signatures import unmark
+from wireshift.translators.state import State
 
 _parse = msgspec.json.Decoder(wire.Event, strict=False).decode
 
@@ -35,16 +36,22 @@ _FAMILIES: dict[str, _Channel] = {
 _DELTAS = {f"response.{family}.delta": channel for family, channel in _FAMILIES.items()}
 _DONES = {f"response.{family}.done": channel for family, channel in _FAMILIES.items()}
 _CHANNELS: dict[str, _Channel] = {"text": "output_text", **{channel: channel for channel in _FAMILIES.values()}}
+_ITEM_TYPES = {
+    "output_text": "message",
+    "refusal": "message",
+    "summary_text": "reasoning",
+    "reasoning_text": "reasoning",
+}
 _PART_KEYS = frozenset({"type", "text", "refusal", "annotations", "logprobs"})
 
 
-class _Part(msgspec.Struct, gc=False, eq=False):
+class _Part(State):
     channel: _Channel
     offset: int
     pieces: list[str] = []
 
 
-class _Item(msgspec.Struct, gc=False, eq=False):
+class _Item(State):
     """What has gone out of one output item."""
 
     type: str
@@ -70,7 +77,7 @@ class ResponsesDecoder(Decoder):
 
     def read_event(self, data: bytes) -> Run | None:
         event = _parse(data)
-        if read := _READERS.get(event.type):
+        if (read := _READERS.get(event.type)) is not None:
             return read(self, event)
         if event.type == "error" or event.error:
             self._provider_error(event.error or msgspec.json.decode(data))
@@ -107,7 +114,8 @@ class ResponsesDecoder(Decoder):
             self.sink.note("output.content.logprobs", "log probabilities")
         if text := _text(event.delta):
             part = self._part_of(event, _DELTAS[event.type])
-            return _run_shape(event), part.pieces.append, self._write(part, text)
+            send, proof = self._write(part, text), _proof(event)
+            return None if proof is None else (proof, part.pieces, send)
         return None
 
     def on_annotation(self, event: wire.Event) -> None:
@@ -132,14 +140,15 @@ class ResponsesDecoder(Decoder):
         if fragment := _text(event.delta):
             calls, draft = self._calls(), self._draft(self._item(event.output_index, "function_call"))
             calls.extend(draft, fragment)
-            return calls.run(draft, _run_shape(event))
+            return calls.run(draft, _proof(event))
         return None
 
     def on_arguments_done(self, event: wire.Event) -> None:
         self._read_call(self._item(event.output_index, "function_call"), None, None, event.arguments)
 
-    def on_code_delta(self, event: wire.Event) -> Run:
-        return _run_shape(event), skip, skip
+    def on_code_delta(self, event: wire.Event) -> Run | None:
+        proof = _proof(event)
+        return proof and (proof, [], None)
 
     def on_item_done(self, event: wire.Event) -> None:
         if whole := event.item:
@@ -198,11 +207,12 @@ class ResponsesDecoder(Decoder):
 
     def _item(self, index: object, type: str, unfinished: bool = False) -> _Item:
         item = self._items.get(index)
-        if item is None or item.type != type or (unfinished and item.done):
-            if item:  # the index is in use again
-                self._items[index, len(self._items)] = item
-                del self._items[index]
-            self._items[index] = item = _Item(type)
+        if item is not None:
+            if item.type == type and not (unfinished and item.done):
+                return item
+            self._items[index, len(self._items)] = item  # the index is in use again
+            del self._items[index]
+        self._items[index] = item = _Item(type)
         return item
 
     def _read_item(self, item: _Item, whole: wire.Item, done: bool) -> None:
@@ -273,8 +283,7 @@ class ResponsesDecoder(Decoder):
         return _CHANNELS.get(part.type)
 
     def _part_of(self, event: wire.Event, channel: _Channel) -> _Part:
-        reasoning = channel in ("summary_text", "reasoning_text")
-        item = self._item(event.output_index, "reasoning" if reasoning else "message")
+        item = self._item(event.output_index, _ITEM_TYPES[channel])
         return self._item_part(item, channel, event.summary_index or event.content_index or 0)
 
     def _item_part(self, item: _Item, channel: _Channel, index: int) -> _Part:
@@ -285,9 +294,10 @@ class ResponsesDecoder(Decoder):
 
     def _complete(self, part: _Part, whole: str | None) -> None:
         sent = "".join(part.pieces)
+        if whole == sent:
+            return
         if whole and whole.startswith(sent):
-            if len(whole) > len(sent):
-                self._write(part, whole[len(sent) :])
+            self._write(part, whole[len(sent) :])
         elif whole and not sent.startswith(whole):
             self._warn_of_difference()
 
@@ -397,7 +407,7 @@ _READERS: dict[str, Callable[[ResponsesDecoder, wire.Event], Run | None]] = {
 }
 
 
-def _run_shape(event: wire.Event) -> RunShape:
+def _proof(event: wire.Event) -> Proof | None:
     return runs.deltas(event.type, event.output_index, event.content_index, event.summary_index)
 
 

@@ -1,9 +1,8 @@
 """Canonical events to Responses events, each item with its full lifecycle."""
 
 import re
-from collections import deque
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain, count
 
 from msgspec import Struct, field
 from orjson import dumps
@@ -11,11 +10,11 @@ from orjson import dumps
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.schemas.protocols import Json
 from wireshift.translators.answer import Part, PartKind, part_cited
-from wireshift.translators.encoder import Delta, Slot, StreamEncoder, named
+from wireshift.translators.encoder import Delta, StreamEncoder, named, no_frame
 from wireshift.translators.ids import digest
+from wireshift.translators.json_text import quote
 from wireshift.translators.openai_responses import response
 from wireshift.translators.provider_errors import openai_error
-from wireshift.translators.runs import NOWHERE
 
 
 def _opening(kind: str, fields: str) -> bytes:
@@ -23,8 +22,16 @@ def _opening(kind: str, fields: str) -> bytes:
 
 
 def _event(kind: str, fields: str) -> bytes:
-    """A template that takes the sequence number last."""
-    return _opening(kind, fields) + b',"sequence_number":%d}\n\n'
+    """A template that takes the event's end last."""
+    return _opening(kind, fields) + b"%b"
+
+
+_END = b',"sequence_number":%d}\n\n'
+_FIRST_ENDS = [_END % number for number in range(2000)]  # to write a number takes as long as the rest of a delta
+
+
+def _ends() -> Iterator[bytes]:
+    return chain(_FIRST_ENDS, map(_END.__mod__, count(len(_FIRST_ENDS))))
 
 
 _LIFECYCLE = {kind: _event(kind, '"response":%b') for kind in ("created", "in_progress", "completed", "incomplete")}
@@ -41,8 +48,7 @@ class _PartEvents:
     def __init__(self, scope: str, family: str, key: str, shape: str, suffix: str = "") -> None:
         self.added = _event(f"{scope}.added", '%b,"part":' + shape)
         self.delta = _opening(f"{family}.delta", f'%b{suffix},"delta":')
-        self.text_done = _event(f"{family}.done", f'%b,"{key}":%b{suffix}')
-        self.done = _event(f"{scope}.done", '%b,"part":%b')
+        self.done = _event(f"{family}.done", f'%b,"{key}":%b{suffix}') + _event(f"{scope}.done", '%b,"part":%b')
 
 
 _PART_EVENTS: dict[PartKind, _PartEvents] = {
@@ -63,25 +69,24 @@ class _Text(Part):
 
 class _Slot(Struct, gc=False):
     before: bytes
-    sequence: Iterator[int]
-    texts: list[str] | deque[str] = NOWHERE
+    ends: Iterator[bytes]
+    texts: list[str] = []
 
     def fill(self, text: str) -> bytes:
         self.texts.append(text)
-        return b'%b%b,"sequence_number":%d}\n\n' % (self.before, dumps(text), next(self.sequence))
+        return quote(text).join((self.before, next(self.ends)))
 
 
 class ResponsesEncoder(StreamEncoder):
     RAISES = re.compile(rb'"(?:error|response\.failed)"')
 
-    _sequence: Iterator[int] = field(default_factory=count)
+    _ends: Iterator[bytes] = field(default_factory=_ends)
     _stem: str = ""
     _output: list[Json] = []
     _item_ids: set[str] | None = None  # of the items that hold only a signature
     _item_index: int = -1  # of the open message or reasoning item
     _part: _Text | None = None
-    _address: bytes = b""
-    _part_delta: Delta = Slot().fill
+    _part_delta: Delta = no_frame
     _length: int = 0  # of the text parts that have ended
     _texts: list[_Text] = []
     _calls: dict[int, tuple[int, bytes, Delta]] = {}  # by call: its output index, its address, its deltas
@@ -90,10 +95,10 @@ class ResponsesEncoder(StreamEncoder):
         self.head = head
         self._stem = digest(head.id)
         opened = dumps(response.response_object(self, "in_progress", []))
-        self.out.append(_OPENING % (opened, next(self._sequence), opened, next(self._sequence)))
+        self.out.append(_OPENING % (opened, next(self._ends), opened, next(self._ends)))
 
     def text(self, text: str, kind: PartKind = "text") -> None:
-        if self._part is None or self._part.kind != kind:
+        if (part := self._part) is None or part.kind != kind:
             self._begin_part(kind)
         self.next_delta = delta = self._part_delta
         self.out.append(delta(text))
@@ -109,7 +114,11 @@ class ResponsesEncoder(StreamEncoder):
         if signature.id in self._item_ids:
             signature = Signature(signature.issuer, signature.value)
         # The open item went out under a made-up id, so a signature that is bound to its own id needs its own item.
-        if self._part and self._part.kind == "reasoning" and not (signature.issuer == "openai" and signature.id):
+        if (
+            self._part is not None
+            and self._part.kind == "reasoning"
+            and not (signature.issuer == "openai" and signature.id)
+        ):
             self._end_item(signature)
             return
         self._end_item()
@@ -123,13 +132,13 @@ class ResponsesEncoder(StreamEncoder):
             self._begin_part("text")
         part = part_cited(self._texts, citation)
         annotation = response.annotation(citation, part)
-        self.out.append(_ANNOTATION % (part.address, len(part.citations), dumps(annotation), next(self._sequence)))
+        self.out.append(_ANNOTATION % (part.address, len(part.citations), dumps(annotation), next(self._ends)))
         part.citations.append(citation)
         if part.written:  # it has ended, but the final response still gets the citation
             part.written["annotations"].append(annotation)
 
     def part_end(self) -> None:
-        if self._part and self._part.kind == "reasoning":
+        if self._part is not None and self._part.kind == "reasoning":
             self._end_item()
         else:
             self._end_part()
@@ -141,7 +150,7 @@ class ResponsesEncoder(StreamEncoder):
         id = self._new_id("fc")
         index = self._add_item(response.call_item(id, call))
         address = b'"item_id":"%b","output_index":%d' % (id.encode(), index)
-        self._calls[call.index] = index, address, _Slot(_ARGUMENTS_DELTA % address, self._sequence).fill
+        self._calls[call.index] = index, address, _Slot(_ARGUMENTS_DELTA % address, self._ends).fill
 
     def call_arguments(self, call: Call, fragment: str) -> None:
         self.next_delta = delta = self._calls[call.index][2]
@@ -150,7 +159,7 @@ class ResponsesEncoder(StreamEncoder):
     def call_end(self, call: Call) -> None:
         super().call_end(call)
         index, address, _ = self._calls.pop(call.index)
-        self.out.append(_ARGUMENTS_DONE % (address, dumps(call.arguments), next(self._sequence)))
+        self.out.append(_ARGUMENTS_DONE % (address, quote(call.arguments), next(self._ends)))
         self._finish_item(index, response.call_item(self._output[index]["id"], call))
 
     @staticmethod
@@ -160,14 +169,14 @@ class ResponsesEncoder(StreamEncoder):
         return b"event: error\ndata: %b\n\n" % dumps(flat | {"sequence_number": position} | openai_error(failure))
 
     def _write_error(self, failure: Failure) -> None:
-        self.out.append(self.error_frame(named(failure), next(self._sequence)))
+        position = int(next(self._ends).partition(b":")[2].rstrip(b"}\n"))
+        self.out.append(self.error_frame(named(failure), position))
 
     def _write_ending(self, finish: Finish, reason: str) -> None:
         self._end_item(status="completed" if reason == "completed" else "incomplete")
         final = response.final_response(self, self._output, finish, reason)
         self.out.append(
-            _LIFECYCLE[final["status"]]
-            % (dumps(final | finish.extras if finish.extras else final), next(self._sequence))
+            _LIFECYCLE[final["status"]] % (dumps(final | finish.extras if finish.extras else final), next(self._ends))
         )
 
     def _new_id(self, prefix: str) -> str:
@@ -176,50 +185,51 @@ class ResponsesEncoder(StreamEncoder):
     def _add_item(self, item: Json) -> int:
         index = len(self._output)
         self._output.append(item)
-        self.out.append(_ITEM_ADDED % (index, dumps(item), next(self._sequence)))
+        self.out.append(_ITEM_ADDED % (index, dumps(item), next(self._ends)))
         return index
 
     def _finish_item(self, index: int, item: Json) -> None:
         self._output[index] = item
-        self.out.append(_ITEM_DONE % (index, dumps(item), next(self._sequence)))
+        self.out.append(_ITEM_DONE % (index, dumps(item), next(self._ends)))
 
     def _begin_part(self, kind: PartKind) -> None:
         if kind == "reasoning":
             self._end_item()
-            self._item_index = self._add_item(response.reasoning_item(self._new_id("rs"), "", None))
-            place = b'"summary_index":0'
+            self._item_index = self._add_item(item := response.reasoning_item(self._new_id("rs"), "", None))
+            address = f'"item_id":"{item["id"]}","output_index":{self._item_index},"summary_index":0'.encode()
         else:
-            if self._part:
+            if self._part is not None:
                 self.part_end()
             if self._item_index < 0:
                 self._item_index = self._add_item(response.message_item(self._new_id("msg"), [], "in_progress"))
-            place = b'"content_index":%d' % len(self._output[self._item_index]["content"])
-        item_id = self._output[self._item_index]["id"].encode()
-        self._address = b'"item_id":"%b","output_index":%d,%b' % (item_id, self._item_index, place)
-        self._part = part = _Text(kind, [], self._length, address=self._address)
+            item = self._output[index := self._item_index]
+            address = f'"item_id":"{item["id"]}","output_index":{index},"content_index":{len(item["content"])}'.encode()
+        pieces: list[str] = []
+        self._part = part = _Text(kind, pieces, self._length)
+        part.address = address
         if kind == "text":
             self._texts.append(part)
         events = _PART_EVENTS[kind]
-        self._part_delta = _Slot(events.delta % self._address, self._sequence, part.pieces).fill
-        self.out.append(events.added % (self._address, next(self._sequence)))
+        self._part_delta = _Slot(events.delta % address, self._ends, pieces).fill
+        self.out.append(events.added % (address, next(self._ends)))
 
     def _end_part(self) -> str:
-        part, self._part = self._part, None
-        if part is None:
+        if (part := self._part) is None:
             return ""
-        text = part.text
-        part.pieces = [text]
+        self._part = None
+        part.pieces = [text := "".join(part.pieces)]
         if part.kind == "reasoning":
             written = {"type": "summary_text", "text": text}
         else:
             written = response.content_part(part)
             self._output[self._item_index]["content"].append(written)
-        if part.kind == "text":
-            self._length += len(text)
-            part.written = written
-        events = _PART_EVENTS[part.kind]
-        self.out.append(events.text_done % (self._address, dumps(text), next(self._sequence)))
-        self.out.append(events.done % (self._address, dumps(written), next(self._sequence)))
+            if part.kind == "text":
+                self._length += len(text)
+                part.written = written
+        address, ends = part.address, self._ends
+        self.out.append(
+            _PART_EVENTS[part.kind].done % (address, quote(text), next(ends), address, dumps(written), next(ends))
+        )
         return text
 
     def _end_item(self, signature: Signature | None = None, status: str = "completed") -> None:

@@ -1,14 +1,17 @@
 """The shapes of Responses' runs."""
 
 from functools import lru_cache
+from operator import attrgetter
 from typing import Literal
 
-from wireshift.translators.runs import MAX_INDEX, NO_SHAPE, Empty, RunShape, Text, exactly, run_shape, struct
+from wireshift.translators.runs import MAX_INDEX, Empty, Proof, exactly, shape, struct
 
 
 @lru_cache(maxsize=1024)
-def deltas(kind: str, output: int | None, content: int | None, summary: int | None) -> RunShape:
+def deltas(kind: str, output: int | None, content: int | None, summary: int | None) -> Proof | None:
     if max(output or 0, content or 0, summary or 0) > MAX_INDEX:
-        return NO_SHAPE
+        return None
     place = exactly("output_index", output), exactly("content_index", content), exactly("summary_index", summary)
-    return run_shape(struct(("type", Literal[kind]), ("delta", Text), ("logprobs", Empty, None), *place), "delta")
+    return shape(
+        struct(("type", Literal[kind]), ("delta", str), ("logprobs", Empty, None), *place), attrgetter("delta")
+    )

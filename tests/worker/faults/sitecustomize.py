@@ -7,10 +7,10 @@ import signal
 from aiokafka import AIOKafkaProducer
 
 from wireshift.pipelines.processor.recovery import Recovery
-from wireshift.translators import translation
+from wireshift.translators.feeder import Feeder
 
 commit = AIOKafkaProducer.commit_transaction
-feed = translation.Translation.feed
+feed = Feeder.feed
 
 
 def die(*_):
@@ -39,4 +39,4 @@ match os.environ["FAULT"]:
     case "stall-in-commit":
         AIOKafkaProducer.commit_transaction = stall
     case "new-release":  # one that writes a certain word otherwise
-        translation.Translation.feed = lambda self, chunk: feed(self, chunk.replace(b"colour", b"COLOUR"))
+        Feeder.feed = lambda self, chunk: feed(self, chunk.replace(b"colour", b"COLOUR"))
