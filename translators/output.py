@@ -49,7 +49,7 @@ class Output(State):
     out: list[bytes] | deque[bytes]
     """Where to write: `frames`, until the end."""
     ended: bool = False
-    _noted: list[str] = []
+    _noted: tuple[str, ...] = ()
 
     def note(self, field: str, what: str) -> None:
         if field not in self._noted:
@@ -87,7 +87,7 @@ class Output(State):
         elif not self.ended and len(noted) <= MAX_NOTED_FIELDS and field not in noted:
             if len(noted) == MAX_NOTED_FIELDS:
                 field, message = "*", f"more than {MAX_NOTED_FIELDS} fields were lost; the rest are not listed"
-            noted.append(field)
+            self._noted += (field,)
             self._ledger.add(severity, code, message, field, self.target)
 
 

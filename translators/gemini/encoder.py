@@ -12,9 +12,8 @@ from wireshift.translators.gemini import response
 from wireshift.translators.gemini.grounding import write_grounding
 from wireshift.translators.json_text import quote
 
-_CHUNK = b'data: {"candidates":[{"content":{"role":"model","parts":[%b]},"index":0}],%b'
-_BEFORE_TEXT, _AFTER_TEXT = (_CHUNK % (b'{"text":\0}', b"")).split(b"\0")
-_AFTER_THOUGHT = b',"thought":true' + _AFTER_TEXT
+_BEFORE_PART = b'data: {"candidates":[{"content":{"role":"model","parts":['
+_BEFORE_TEXT = _BEFORE_PART + b'{"text":'
 _LINE_BREAKS = [(char.encode(), b"\\u%04x" % ord(char)) for char in "\x85\u2028\u2029"]
 
 
@@ -37,7 +36,7 @@ class _Slot(KeepingSlot):
 class GeminiEncoder(StreamEncoder):
     RAISES = re.compile(rb'^data: \{\s*"error"\s*:')
 
-    _closing: bytes = b""
+    _after_text: bytes = b""  # from the brace that closes the part
     _text_delta: Delta = no_frame
     _texts: list[str] = []  # kept for the citations, whose spans are counted in bytes
     _citations: list[Citation] = []
@@ -46,10 +45,9 @@ class GeminiEncoder(StreamEncoder):
 
     def start(self, head: Head) -> None:
         self.head = head
-        self._closing = closing = _escaped(
-            b'"modelVersion":%b,"responseId":%b}\n\n' % (quote(head.model), quote(head.id))
-        )
-        self._text_delta = _Slot((_BEFORE_TEXT, _AFTER_TEXT + closing), self._texts).fill
+        identity = _escaped(b'"modelVersion":%b,"responseId":%b}\n\n' % (quote(head.model), quote(head.id)))
+        self._after_text = b'}]},"index":0}],' + identity
+        self._text_delta = _Slot((_BEFORE_TEXT, self._after_text), self._texts).fill
 
     def text(self, text: str) -> None:
         self.next_delta = delta = self._text_delta
@@ -62,7 +60,7 @@ class GeminiEncoder(StreamEncoder):
     def reasoning(self, text: str) -> None:
         if self._text_signature is not None:
             self._write_signed("")
-        self.next_delta = _Slot((_BEFORE_TEXT, _AFTER_THOUGHT + self._closing)).fill
+        self.next_delta = _Slot((_BEFORE_TEXT, b',"thought":true' + self._after_text)).fill
         self.out.append(self.next_delta(text))
 
     def signature(self, signature: Signature) -> None:
@@ -112,4 +110,4 @@ class GeminiEncoder(StreamEncoder):
             self._text_signature = None
 
     def _write_part(self, part: object) -> None:
-        self.out.append(_CHUNK % (_escaped(dumps(part)), self._closing))
+        self.out.append(_BEFORE_PART + _escaped(dumps(part)) + self._after_text[1:])

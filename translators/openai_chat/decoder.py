@@ -37,10 +37,9 @@ class ChatDecoder(Decoder):
     _usage: wire.Usage | None = None
     _identified: bool = False
     _passed_over: frozenset[str] = frozenset({"role"})  # keys of a delta; those that were noted join them
-    _addition: Addition | None = None  # of the last chunk that was read
+    _last_run: tuple[list[str], int] | None = None  # if the last chunk read began one: its texts, and their number then
     _misfits: int = 0
-    _drafts: dict[int | None, Draft] = {}
-    _drafts_by_id: dict[str, Draft] = {}
+    _drafts: dict[int | str | None, Draft] = {}  # by index, and by id
 
     def read_event(self, data: bytes) -> Run | None:
         chunk = _parse(data) if self._identified else self._read_identity(_parse_first(data))
@@ -48,11 +47,12 @@ class ChatDecoder(Decoder):
             self._read_stranger(msgspec.json.decode(data))
         addition = self._read_chunk(chunk)
         if addition is None or not self._identified:
-            self._addition = None
+            self._last_run = None
             return None
-        last, self._addition = self._addition, addition
-        if last is not None and len(last.texts) == last.length + (last.texts is addition.texts):
-            self._misfits += 1
+        if self._last_run is not None:
+            texts, length = self._last_run
+            self._misfits += len(texts) == length + (texts is addition.texts)
+        self._last_run = addition.texts, len(addition.texts)
         return addition.run(data, self._misfits, self._passed_over)
 
     def read_response(self, body: Json) -> None:
@@ -283,7 +283,7 @@ class ChatDecoder(Decoder):
     def _draft_for(self, piece: wire.ToolCall, index: int | None, name: str | None) -> Draft:
         """A fragment belongs to the call at its index, unless it shows that it begins another."""
         id, _, signature = (piece.id or "").partition(_LITELLM_SIGNATURE_MARK)
-        draft = (index is None and self._drafts_by_id.get(id)) or self._drafts.get(index)
+        draft = (index is None and self._drafts.get(id)) or self._drafts.get(index)
         if draft and draft.call and name and piece.function:
             renamed = (id and draft.id and id != draft.id) or (name != draft.call.name and not id)
             # With neither id nor index, only the arguments show whether a restated name begins a call.
@@ -293,7 +293,7 @@ class ChatDecoder(Decoder):
         self._drafts[index] = draft
         if id and not draft.id:
             draft.id = id
-            self._drafts_by_id[id] = draft
+            self._drafts[id] = draft
         if signature:
             draft.signature = from_gemini(signature, "gemini-call")
         return draft

@@ -24,11 +24,9 @@ class Addition(State):
     delta: Json | None = None
     key: str = ""
     call_index: int | None = None
-    length: int = 0  # of `texts`, before any text of the run
 
     def run(self, data: bytes, misfits: int, passed_over: frozenset[str]) -> Run | None:
         """`misfits` counts the response's proofs that fitted no event."""
-        self.length = len(self.texts)
         proof = None
         if misfits < _STENCIL_TRIES:
             proof = stencil(data, self.text)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, count
 
 from msgspec import Struct, field
@@ -30,10 +31,12 @@ _END = b',"sequence_number":%d}\n\n'
 _FIRST_ENDS = [_END % number for number in range(2000)]  # to write a number takes as long as the rest of a delta
 
 
-def _ends() -> Iterator[bytes]:
-    return chain(_FIRST_ENDS, map(_END.__mod__, count(len(_FIRST_ENDS))))
+class _LaterEnds:
+    def __iter__(self) -> Iterator[bytes]:
+        return map(_END.__mod__, count(len(_FIRST_ENDS)))
 
 
+_new_ends = partial(chain.from_iterable, (_FIRST_ENDS, _LaterEnds()))
 _LIFECYCLE = {kind: _event(kind, '"response":%b') for kind in ("created", "in_progress", "completed", "incomplete")}
 _OPENING = _LIFECYCLE["created"] + _LIFECYCLE["in_progress"]
 _ITEM_ADDED = _event("output_item.added", '"output_index":%d,"item":%b')
@@ -80,7 +83,7 @@ class _Slot(Struct, gc=False):
 class ResponsesEncoder(StreamEncoder):
     RAISES = re.compile(rb'"(?:error|response\.failed)"')
 
-    _ends: Iterator[bytes] = field(default_factory=_ends)
+    _ends: Iterator[bytes] = field(default_factory=_new_ends)
     _stem: str = ""
     _output: list[Json] = []
     _item_ids: set[str] | None = None  # of the items that hold only a signature
