@@ -77,7 +77,13 @@ def _inflated(blocks: Iterator[bytes]) -> Iterator[bytes]:
         for data in blocks:
             while data := data if member else data.lstrip(b"\0"):  # zeros may follow a member
                 member = member or zlib_ng.decompressobj(wbits=31)
-                yield member.decompress(data, BLOCK_BYTES)
+                before = member.copy()  # type: ignore[attr-defined]  # its stub lacks it
+                try:
+                    yield member.decompress(data, BLOCK_BYTES)
+                except zlib_ng.error:  # type: ignore[misc]
+                    # A call that fails gives nothing, so what comes before the damage is read again, bytewise.
+                    yield from (before.decompress(data[at : at + 1]) for at in range(len(data)))
+                    raise
                 data, member = (member.unused_data, None) if member.eof else (member.unconsumed_tail, member)
         if member:
             yield member.flush()

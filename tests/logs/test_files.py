@@ -162,10 +162,10 @@ def test_what_follows_a_gzip_file_loses_none_of_it(read, monkeypatch, tail, faul
     assert [(error["location"]["line"], "gzip" in error["message"]) for error in log.errors] == [(101, True)] * faults
 
 
-def test_a_gzip_file_that_fails_its_check_is_reported(read):
+def test_a_gzip_file_that_fails_its_check_is_read_and_reported(read):
     packed = gzip.compress(lines([chat_response()]).encode())
     log = read(packed[:-8] + b"\0" * 4 + packed[-4:], name="log.jsonl.gz")
-    assert (log.status, "the gzip file is damaged" in log.said) == (3, True)
+    assert (log.texts, log.status, "the gzip file is damaged" in log.said) == (["Hello"], 3, True)
 
 
 def test_a_cut_har_gives_the_entries_before_the_cut(read):
