@@ -127,6 +127,22 @@ def run(*arguments: object, allowed: tuple[int, ...] = (0,)) -> tuple[float, flo
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / MB
 
 
+def file_seconds(written: Path, copy: Path) -> tuple[int, float]:
+    """How many files the command wrote for bodies, and the CPU time of a bare loop that writes them again."""
+    paths = [path for path in written.glob("*/**/*") if path.is_file() and ".wireshift" not in path.parts]
+    copy.mkdir()
+    seconds = 0.0
+    for first in range(0, len(paths), 5000):
+        files = [(f"{copy}/{first + n}", path.read_bytes()) for n, path in enumerate(paths[first : first + 5000])]
+        start = time.process_time()
+        for name, content in files:
+            descriptor = os.open(name, os.O_WRONLY | os.O_CREAT)
+            os.write(descriptor, content)
+            os.close(descriptor)
+        seconds += time.process_time() - start
+    return len(paths), seconds
+
+
 def large(folder: Path, megabytes: int, target: WireProtocol) -> None:
     entries, calls = zip(*sample(800), strict=True)
     block = b"".join(orjson.dumps(entry) + b"\n" for entry in entries)
@@ -151,9 +167,14 @@ def large(folder: Path, megabytes: int, target: WireProtocol) -> None:
             with Path(scratch, "out", "summaries.jsonl").open("rb") as summaries:
                 if sum(1 for _ in summaries) != len(calls) * repeats:
                     sys.exit("a response has no summary")
+            count, floor = file_seconds(Path(scratch, "out"), Path(scratch, "copy")) if form == "logged" else (0, 0.0)
         library = statistics.median(rounds) * repeats
         name = f"{len(block) * repeats / MB:,.0f} MB{', gzip' if packed else ''}"
         print(f"{name:<18}{form:<8}{clock:9.1f}{cpu:8.1f}{library:11.1f}{library / cpu:14.0%}{memory:14.0f}")
+        if count:
+            writing = library + floor
+            print(f"A bare loop writes its {count:,} files in {floor:.1f} CPU s. With them the library is at")
+            print(f"{library / writing:.0%} of its speed, and the command at {writing / cpu:.0%} of that.")
 
 
 def small(folder: Path) -> None:
