@@ -3,13 +3,16 @@
 import gzip
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 from random import Random
 
 import pytest
 
+import wireshift
 from tests.logs.samples import CHAT_REQUEST, chat_events, chat_response, lines, litellm, records, results, sse
 from wireshift.pipelines.logs import files
 from wireshift.pipelines.logs.layouts import lines as line_layout
@@ -132,6 +135,22 @@ def test_a_log_shared_among_processes_gives_the_same_bytes(convert, write, monke
     ours, whole = ({n: sorted(d.splitlines()) for n, d in results(Path(f)).items()} for f in ("shared", "whole"))
     assert ours == whole
     assert len(keys(Path("shared"))) == 120 + 12 + 50
+
+
+@pytest.mark.parametrize("older_ledger", [False, True])
+def test_an_upgrade_keeps_the_results_of_inputs_that_are_not_named(convert, write, monkeypatch, older_ledger):
+    write("logs/a.jsonl", log_of(1))
+    write("logs/b.jsonl", log_of(2))
+    convert("logs/a.jsonl", "logs/b.jsonl", "--out", OUT)
+    before = results(OUT)
+    if older_ledger:  # the first release wrote neither field
+        with closing(sqlite3.connect(OUT / ".wireshift" / "ledger.sqlite")) as ledger, ledger:
+            for table, key in (("header", "$.install"), ("finished", "$.job")):
+                ledger.execute(f"UPDATE {table} SET json = CAST(json_remove(CAST(json AS TEXT), ?) AS BLOB)", [key])
+    monkeypatch.setattr(wireshift, "__file__", __file__)
+    assert "converted already" not in convert("logs/b.jsonl", "--out", OUT).stderr
+    assert results(OUT) == before
+    assert "1 file had been converted already" in convert("logs/a.jsonl", "logs/b.jsonl", "--out", OUT).stderr
 
 
 @pytest.mark.parametrize(("form", "ending"), [("logged", signal.SIGKILL), ("rows", signal.SIGINT)])

@@ -11,6 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from msgspec.structs import replace
+
 import wireshift
 from wireshift.pipelines.errors import UserError
 from wireshift.pipelines.logs.inputs import STATE_FOLDER, Input, Names
@@ -39,7 +41,9 @@ class Folder:
         try:
             self._refuse_to_replace([name for name in names if name not in self._ledger.header.owned])
             wanted = self._without_results(inputs)
-            kept = self._keep_current(digest(f"{job!r} {input_stamp(wireshift.__file__)}"), names, set(wanted))
+            install = input_stamp(wireshift.__file__)
+            header = Header(job=digest(f"{job!r} {install}"), owned=names, install=install)
+            kept = self._keep_current(header, set(wanted))
         except BaseException:
             self.close()
             raise
@@ -56,7 +60,7 @@ class Folder:
                 self.tally.add(done.tally)
         self.to_do = taken.given_to(list(wanted.values()))
         self._under_way = [
-            Finished(identity, input.name, input_stamp(input.real_path), Tally())
+            Finished(identity, input.name, input_stamp(input.real_path), Tally(), job=header.job)
             for identity, input in zip(wanted, self.to_do, strict=True)
         ]
         self.sizes = [input.stamp[0] if input.stamp else 0 for input in self._under_way]
@@ -92,8 +96,7 @@ class Folder:
 
     def finish(self) -> None:
         tables = {table: output_stamp(self._state / table) for table in self._tables}
-        header = self._ledger.header
-        self._ledger.set_header(Header(job=header.job, owned=header.owned, tables=tables))
+        self._ledger.set_header(replace(self._ledger.header, tables=tables))
         if self._parquet:
             from wireshift.pipelines.analytics.database import write_parquet
 
@@ -123,7 +126,7 @@ class Folder:
             raise UserError(f"the inputs are results in {self.path}: choose another --out")
         return wanted
 
-    def _keep_current(self, job: str, names: list[str], wanted: set[bytes]) -> list[Finished]:
+    def _keep_current(self, header: Header, wanted: set[bytes]) -> list[Finished]:
         ledger, old = self._ledger, self._ledger.header
         for name in old.owned:
             if name == PARQUET:
@@ -133,8 +136,10 @@ class Folder:
         for staging in self._state.glob("staging-*"):
             shutil.rmtree(staging, ignore_errors=True)
 
-        usable = old.job == job and self._tables_are_intact()
-        current = [usable and self._is_current(input, wanted) for input in ledger.finished]
+        # Jobs of two installs cannot be compared, and an upgrade must not remove what this run will not write again.
+        upgraded = bool(old.job) and old.install != header.install and old.owned == header.owned
+        usable = (upgraded or old.job == header.job) and self._tables_are_intact()
+        current = [usable and self._is_current(input, header.job, wanted) for input in ledger.finished]
         kept = [input for input, keep in zip(ledger.finished, current, strict=True) if keep]
         for input, keep in zip(ledger.finished, current, strict=True):
             for output in () if keep else input.outputs:
@@ -143,7 +148,7 @@ class Folder:
             self._close_gaps(current)
         elif not all(current):
             ledger.replace(kept)
-        ledger.set_header(Header(job=job, owned=names))
+        ledger.set_header(header)
         for table in self._state.glob("*.jsonl"):
             if table.name not in self._tables:
                 table.unlink()
@@ -160,8 +165,10 @@ class Folder:
                 return False
         return True
 
-    def _is_current(self, input: Finished, wanted: set[bytes]) -> bool:
+    def _is_current(self, input: Finished, job: str, wanted: set[bytes]) -> bool:
         """What came through a pipe stays until the same pipe is read again."""
+        if input.path in wanted and input.job != job:
+            return False
         unchanged = input.stamp == input_stamp(os.fsdecode(input.path)) if input.stamp else input.path not in wanted
         return unchanged and all(output_stamp(self.path / path) == stamp for path, stamp in input.outputs.items())
 

@@ -46,6 +46,8 @@ class Finished(Struct):
     lengths: dict[str, int] = {}
     """Its bytes in each table, which follow those of the input before it."""
     outputs: dict[str, Stamp] = {}
+    job: str = ""
+    """The one that converted it."""
 
 
 class Header(Struct):
@@ -55,6 +57,8 @@ class Header(Struct):
     """The names in the output folder that are ours to replace."""
     tables: dict[str, Stamp] = {}
     """As a run that came to its end left them."""
+    install: Stamp = ()
+    """Of the wireshift that ran the job."""
 
 
 class Ledger:
