@@ -13,7 +13,7 @@ class Place(Struct, frozen=True, gc=False):
     file: str
     line: int = 1
     item: int = 0
-    """The position in an array, from 1, since a whole array may lie on one line."""
+    """From 1: the position in an array, or among documents that share a line."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}#{self.item}" if self.item else f"{self.file}:{self.line}"

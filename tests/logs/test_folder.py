@@ -1,6 +1,7 @@
 """The output folder: names, several processes, and running again."""
 
 import gzip
+import json
 import os
 import signal
 import sqlite3
@@ -135,6 +136,13 @@ def test_a_log_shared_among_processes_gives_the_same_bytes(convert, write, monke
     ours, whole = ({n: sorted(d.splitlines()) for n, d in results(Path(f)).items()} for f in ("shared", "whole"))
     assert ours == whole
     assert len(keys(Path("shared"))) == 120 + 12 + 50
+
+
+def test_two_documents_on_one_line_get_a_file_each(convert, write):
+    first, *others = (chat_response(id) for id in "abc")
+    write("log.json", f"{json.dumps(first, indent=1)}\n{' '.join(map(json.dumps, others))}")
+    convert("log.json", "--to", "chat", "--out", OUT)
+    assert sorted(json.loads(path.read_text())["id"] for path in OUT.glob("openai-chat/*/*.json")) == [*"abc"]
 
 
 @pytest.mark.parametrize("older_ledger", [False, True])

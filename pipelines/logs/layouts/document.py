@@ -19,11 +19,14 @@ LONGEST_TOKEN = 16
 def read_documents(blocks: Iterable[bytes], file: str, limit: int, har: bool = False) -> Iterator[tuple[Place, Any]]:
     """Each document's value, or each item of an array. A `Fault` ends the file, since nothing marks where to go on."""
     cursor = _Cursor(blocks, limit)
-    items = 0
+    items = last_line = 0
     try:
         while (not har or cursor.skip_to_entries()) and (mark := cursor.mark()):
             if mark != "[":
-                yield Place(file, cursor.line), cursor.value()
+                if shares_line := cursor.line == last_line:  # then only a number tells it from the one before
+                    items += 1
+                last_line = cursor.line
+                yield Place(file, last_line, items) if shares_line else Place(file, last_line), cursor.value()
                 continue
             cursor.step()
             while (mark := cursor.mark()) != "]":

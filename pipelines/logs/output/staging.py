@@ -95,7 +95,7 @@ class _Stage:
         self._tables = tables
         self._held: list[tuple[str, bytes]] = []
         self._held_bytes = 0
-        self._file_names: dict[Place, str] = {}
+        self._file_names: dict[tuple[Place, str], str] = {}
 
     def body(self, target: str, exchange: Exchange, extension: str, data: bytes) -> None:
         path = self._prefix + target
@@ -106,8 +106,8 @@ class _Stage:
             if path not in self.outputs:
                 Path(path).mkdir(exist_ok=True)
                 self.outputs[path] = f"{target}/{self._name}"
-            if not (name := self._file_names.get(exchange.place)):
-                name = self._file_names[exchange.place] = self._file_name(exchange)
+            if not (name := self._file_names.get((exchange.place, exchange.key))):
+                name = self._file_names[exchange.place, exchange.key] = self._file_name(exchange)
             path = f"{path}/{name}{extension}"
         self._held.append((path, data))
         self._held_bytes += len(data)
