@@ -10,8 +10,8 @@ def nests_deeper(data: bytes, limit: int) -> bool:
     # `replace` counts sparse bytes several times faster than `count` does.
     size = len(data)
     arrays = size - len(data.replace(b"[", b""))
-    # An object's level takes five bytes, and an array's two.
-    if size + 3 * arrays <= 5 * limit or arrays + size - len(data.replace(b"{", b"")) <= limit:
+    # To open an object and go on takes four bytes, and an array one.
+    if size + 3 * arrays <= 4 * limit or arrays + size - len(data.replace(b"{", b"")) <= limit:
         return False
     marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_MARKS)
     steps = b"".join(marks.replace(b'""', b"").split(b'"')[::2])  # what lies outside strings

@@ -44,6 +44,7 @@ class Feeder(State):
     ledger: Ledger
     _encoders: Sequence[Encoder]
     _own: Passthrough | None
+    """The output in the source's own protocol."""
     _returned: list[bytes] | None
     """The frames of the only output, if `feed` and `close` are to return them rather than leave them there."""
     _limits: Limits
@@ -51,7 +52,7 @@ class Feeder(State):
     """The bytes that the response may still grow by."""
     _ordinary_bytes: int
     """The size up to which an event needs no `_admit`. It is 0 while every event does."""
-    _only: Encoder | None = None
+    _returning: Encoder | None = None
     """The encoder whose frames are returned."""
 
     _run: _OpenRun | None = None
@@ -72,10 +73,13 @@ class Feeder(State):
         self._room = self._room - size
         if self._run is not None:
             prefix, suffix, parse, text_of, texts, write = self._run
-            rest = chunk.removeprefix(prefix)
-            data = rest.removesuffix(suffix)
-            # `removesuffix` gives the same object where it finds nothing. A prefix that stayed on fails in the parser.
-            if data is not rest and LF not in data and CR not in data and size <= self._ordinary_bytes:
+            if (  # each of these methods gives the same object where it finds nothing to remove
+                (rest := chunk.removeprefix(prefix)) is not chunk
+                and (data := rest.removesuffix(suffix)) is not rest
+                and LF not in data
+                and CR not in data
+                and size <= self._ordinary_bytes
+            ):
                 try:
                     if text := text_of(parse(data)):
                         texts.append(text)
@@ -103,7 +107,7 @@ class Feeder(State):
                 within = self._ordinary_bytes and size <= limits.event_bytes
                 if (not within or nests_deeper(data, limits.json_depth)) and not self._admit(data, chunk):
                     return self._take()
-            elif size <= _SIZE_OF_DONE and not self._admit(data, chunk):
+            elif (size <= _SIZE_OF_DONE or not data) and not self._admit(data, chunk):
                 return self._take()
         elif self._own is None and self._between_events and size <= self._ordinary_bytes and is_comment(chunk):
             return b""
@@ -162,8 +166,8 @@ class Feeder(State):
 
     def _open(self, run: Run, head: bytes, blank_line: bytes) -> None:
         (before, after, parse, text_of), texts, send = run
-        only = self._only
-        if only is None or send is None or only.ended or (write := only.next_delta) is None:
+        encoder = self._returning
+        if encoder is None or send is None or encoder.ended or (write := encoder.next_delta) is None:
             write = run_writer(self._encoders, send)
         self._run = head + b"data: " + before, after + blank_line, parse, text_of, texts, write
         self.ledger.counted -= len(texts)

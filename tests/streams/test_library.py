@@ -25,7 +25,8 @@ from tests.streams.wire import (
     sse,
 )
 from tests.support.sdks import events_of, read_stream
-from wireshift import Limits, Options, StreamTranslator
+from wireshift import ConversionError, Limits, Options, StreamTranslator
+from wireshift.translators.json_text import load_json
 
 ROOT = Path(__file__).parents[2]
 each_direction = pytest.mark.parametrize(("source", "target"), DIRECTIONS)
@@ -180,6 +181,17 @@ def test_bad_input_ends_the_stream_with_its_code(bad, limits, code, target):
 def test_brackets_in_text_are_no_depth():
     reading, _ = received([chat({"content": "[{" * 2000}, "stop")], CHAT, ANTHROPIC)
     assert reading.text == "[{" * 2000
+
+
+@pytest.mark.parametrize("opening", [b"[", b'{"":'])
+def test_json_that_never_closes_is_too_deep_too(opening):
+    with pytest.raises(ConversionError, match="limit_exceeded"):
+        load_json(opening * 513)
+
+
+def test_an_event_with_empty_data_has_no_position():
+    _, translator = convert([b"event: ping\ndata: \n\n", b"data: {\n\n"], ANTHROPIC, CHAT)
+    assert [problem.event for problem in translator.errors] == [0]
 
 
 def test_the_depth_limit_is_exact():

@@ -142,6 +142,18 @@ def test_a_line_break_beside_the_text(source, line_break):
     assert [(problem.code, problem.event) for problem in translator.errors] == [("malformed_event", run[7])]
 
 
+@pytest.mark.parametrize("source", [CHAT, RESPONSES, ANTHROPIC])
+def test_an_event_that_has_lost_its_beginning(source):
+    events, run = run_of("text", source, [f"w{n}" for n in range(9)])
+    frames = list(map(frame, events))
+    before, after, whole = frames[: run[7]], frames[run[7] + 1 :], frames[run[7]]
+    for start in range(whole.index(b"{") + 1, whole.index(b'"w7"') + 1):
+        if whole[start] == ord(":"):
+            continue  # what is left is a comment
+        output, translator = convert([*before, whole[start:], *after], source, GEMINI)
+        assert (b'"w7"' in output, [problem.code for problem in translator.errors]) == (False, ["malformed_event"])
+
+
 @each_source
 def test_runs_that_take_turns(source):
     for seed in range(40):

@@ -166,6 +166,7 @@ class AnthropicDecoder(Decoder):
             self._unknown(f"content.{kind}", f"the block {kind!r}")
 
     def _read_delta(self, index: int, delta: Json, usual: bool) -> Run | None:
+        """`usual` says that the event is laid out as Anthropic itself writes it."""
         if (block := self._blocks.get(index)) is None:
             block = self._assume_block(index)
         kind = delta.get("type")

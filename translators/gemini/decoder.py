@@ -78,10 +78,7 @@ class GeminiDecoder(Decoder):
                     if len(part) > 1 or type(text) is not str:
                         self._read_part(part)
                     elif text:
-                        if self._last_signature is not None or not self.answering:
-                            self._before_content()
-                        self._texts.append(text)
-                        self.sink.text(text)
+                        self._read_text(text)
             if (
                 (reason := candidate.finish_reason) is not None
                 and reason not in _NO_REASON
@@ -98,7 +95,7 @@ class GeminiDecoder(Decoder):
                 self._read_side_content(candidate)
         if chunk.prompt_feedback is not None:
             self._read_feedback(chunk.prompt_feedback)
-        if chunk.error is not None and chunk.error:
+        if chunk.error:
             self._provider_error(chunk.error)
 
     def _read_side_content(self, candidate: wire.Candidate) -> None:
@@ -156,15 +153,14 @@ class GeminiDecoder(Decoder):
         self._note_unknown_keys(part, _CARRIED_KEYS, "parts")
 
     def _before_content(self) -> None:
-        if self.head is None:
-            self._start()
-        self.answering = True
+        if not self.answering:
+            self._answer()
         if self._last_signature is not None:
             self._sign(self._last_signature)
             self._last_signature = None
 
     def _read_text(self, text: str) -> None:
-        if self._last_signature or not self.answering:
+        if self._last_signature is not None or not self.answering:
             self._before_content()
         self._texts.append(text)
         self.sink.text(text)

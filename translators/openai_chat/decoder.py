@@ -51,7 +51,8 @@ class ChatDecoder(Decoder):
             return None
         if self._last_run is not None:
             texts, length = self._last_run
-            self._misfits += len(texts) == length + (texts is addition.texts)
+            fitted = len(texts) - length - (texts is addition.texts)  # this chunk may have added to them too
+            self._misfits += not fitted
         self._last_run = addition.texts, len(addition.texts)
         return addition.run(data, self._misfits, self._passed_over)
 

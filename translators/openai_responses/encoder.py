@@ -220,7 +220,7 @@ class ResponsesEncoder(StreamEncoder):
         if (part := self._part) is None:
             return ""
         self._part = None
-        part.pieces = [text := "".join(part.pieces)]
+        part.pieces = [text := part.text]
         if part.kind == "reasoning":
             written = {"type": "summary_text", "text": text}
         else:

@@ -41,7 +41,7 @@ def content_part(part: Part) -> Json:
     if part.kind == "refusal":
         return {"type": "refusal", "refusal": part.text}
     annotations = [annotation(citation, part) for citation in part.citations] if part.citations else []
-    return {"type": "output_text", "text": "".join(part.pieces), "annotations": annotations}
+    return {"type": "output_text", "text": part.text, "annotations": annotations}
 
 
 def annotation(citation: Citation, part: Part) -> Json:
