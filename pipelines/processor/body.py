@@ -95,7 +95,7 @@ class BodyConversion(Conversion):
 
     @abstractmethod
     def read(self, body: Json) -> None:
-        """Fills `bodies` alone."""
+        """Fills `bodies` and `problems`, but writes no output."""
 
     @abstractmethod
     def _fail(self, code: Code, message: str, outcome: Outcome) -> None: ...

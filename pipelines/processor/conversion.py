@@ -12,7 +12,7 @@ from wireshift.schemas.rules import Rules
 from wireshift.translators.output import well_formed
 from wireshift.translators.translation import Translation
 
-_NOWHERE = dict.fromkeys(("topic", "partition", "offset", "file", "line"))
+_NO_LOCATION = dict.fromkeys(("topic", "partition", "offset", "file", "line"))
 
 
 class Output(Protocol):
@@ -122,7 +122,7 @@ def error_fields(problem: Problem, intake: Intake, excerpt: str | None = None) -
         "field": problem.field and well_formed(problem.field),  # a request's may be any key of its body
         "source": intake.source or None,
         "target": problem.target,
-        "location": {**_NOWHERE, **intake.location, "event": problem.event},
+        "location": {**_NO_LOCATION, **intake.location, "event": problem.event},
         "time": intake.started_at,
         "excerpt": excerpt,
     }

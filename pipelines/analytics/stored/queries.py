@@ -27,6 +27,7 @@ EXAMPLE_KEYS: Final = 3
 ID_LABELS: Final = ["traceparent", "tracestate"]
 """Each response has a value of its own for these."""
 _ID_PREFIX: Final = "trace"
+"""Each of `ID_LABELS` must begin with it."""
 
 _SUMS: Final = {
     **{name: f"sum({name})" for name in TOKENS},
