@@ -6,13 +6,11 @@ import msgspec
 
 from wireshift.schemas.events import Call, Signature, Sink
 from wireshift.schemas.protocols import Json
-from wireshift.schemas.wire.common import Shape
 from wireshift.translators.depth import nests_deeper
 from wireshift.translators.ids import digest
+from wireshift.translators.json_text import parse_object
 from wireshift.translators.runs import Proof, Run, Take
 from wireshift.translators.state import State
-
-_parse_object = msgspec.json.Decoder(Shape | None).decode
 
 
 class Draft(State):
@@ -101,8 +99,7 @@ class Calls(State):
 
     def end_all(self) -> None:
         for draft in self._drafts:
-            if not draft.ended:
-                self.end(draft)
+            self.end(draft)
         if self.next_signature is not None:
             self._sink.signature(self.next_signature)
 
@@ -111,7 +108,7 @@ class Calls(State):
         try:
             if len(arguments) > self._max_depth and nests_deeper(arguments.encode(), self._max_depth):
                 return False
-            _parse_object(arguments)
+            parse_object(arguments)
         except ValueError:
             return False
         return True

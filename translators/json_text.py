@@ -7,10 +7,13 @@ import msgspec
 
 from wireshift.schemas.options import Limits
 from wireshift.schemas.problems import ConversionError
+from wireshift.schemas.wire.common import Shape
 from wireshift.translators.depth import nests_deeper
 
 quote = msgspec.json.Encoder().encode
 """A string as JSON: the same bytes as orjson gives, in half of the time."""
+parse_object = msgspec.json.Decoder(Shape | None).decode
+"""Checks that the text is one JSON object or `null`, and keeps none of it."""
 
 
 def load_json(data: bytes, max_depth: int = Limits().json_depth) -> Any:

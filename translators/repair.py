@@ -6,12 +6,11 @@ from typing import Any
 import msgspec
 
 from wireshift.schemas.events import Failure
-from wireshift.schemas.wire.common import Shape
 from wireshift.translators.decoder import Decoder
+from wireshift.translators.json_text import parse_object
 from wireshift.translators.surrogates import SurrogateJoiner, warn_of_orphans
 
 UNREADABLE = (ValueError, RecursionError)
-_parse_object = msgspec.json.Decoder(Shape).decode
 
 
 class Repairer:
@@ -71,7 +70,7 @@ def shape_failure(error: Exception) -> Failure:
 
 def is_json(data: bytes) -> bool:
     try:
-        return _parse_object(data) is not None
+        return parse_object(data) is not None
     except UNREADABLE:
         return _parse_leniently(data) is not None
 

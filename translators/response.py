@@ -96,7 +96,7 @@ def translate_response(
     """Converts a whole response, or a provider's error body. Raises `ConversionError`."""
     options, ledger = with_policy(options, policy), Ledger()
     writer = RESPONSE_WRITERS[target](target, options, ledger, [], NOWHERE)
-    whole = body if type(body) is dict else _unwrapped(body)
+    whole = _unwrapped(body)
     if source == target and isinstance(whole, dict):
         return Result(whole, [])
     read_whole(DECODERS[source](writer, options, key, created), whole)

@@ -37,11 +37,7 @@ def unmark(value: str, native: Issuer, id: str = "") -> Signature:
 
 def to_gemini(signature: Signature) -> str:
     """Gemini's slot holds bytes, so a mark goes in as base64."""
-    return (
-        signature.value
-        if signature.issuer.startswith("gemini")
-        else binascii.b2a_base64(mark(signature).encode(), newline=False).decode()
-    )
+    return signature.value if signature.issuer.startswith("gemini") else b64encode(mark(signature).encode()).decode()
 
 
 def from_gemini(value: str, native: Issuer) -> Signature | None:

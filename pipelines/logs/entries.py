@@ -22,7 +22,7 @@ _reports_error = re.compile(rb'"error": ?\{|"type": ?"error"').search
 def read_entries(values: Iterable[tuple[Place, Any]], options: ReadOptions) -> Iterator[Entry]:
     """Each value is told apart on its own, so one file may mix formats and providers."""
     gatherer = Gatherer(replies=options.local and not options.body_at)
-    annotating = bool(options.named_paths)
+    named_paths = options.named_paths
     for place, value in values:
         try:
             if isinstance(value, Fault):
@@ -35,8 +35,8 @@ def read_entries(values: Iterable[tuple[Place, Any]], options: ReadOptions) -> I
                     entry.place = place
                     if isinstance(entry, Exchange) and isinstance(value, dict):
                         _redact_failure(entry.response, value)
-                        if annotating:
-                            yield from fields.annotate(entry, value, options)
+                        if named_paths:
+                            yield from fields.annotate(entry, value, named_paths, options)
                             continue
                     yield entry
         except Unreadable as error:

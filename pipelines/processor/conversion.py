@@ -98,7 +98,6 @@ class Conversion(ABC):
         intake = self.intake
         fields = {
             "kind": intake.kind,
-            "source": intake.source,
             "timings": {
                 "started_at": intake.started_at,
                 "first_token_ms": _span(intake.started, self.first_token_at),

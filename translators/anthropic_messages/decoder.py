@@ -62,7 +62,7 @@ class AnthropicDecoder(Decoder):
         elif kind == "content_block_delta" and event.delta:
             return self._read_delta(event.index, event.delta, data.startswith(runs.USUAL_OPENING))
         elif kind == "content_block_start" and (content := event.content_block):
-            if self._blocks and event.index in self._blocks:
+            if event.index in self._blocks:
                 self._close_block(self._blocks.pop(event.index))
             self._blocks[event.index] = self._open_block(content)
         elif kind == "message_start" and isinstance(event.message, wire.Message):
@@ -225,6 +225,5 @@ class AnthropicDecoder(Decoder):
                 self.sink.note(f"citations.{cited.type}", "citations of documents")
 
     def _flush(self) -> None:
-        if self._blocks:
-            for block in self._blocks.values():
-                self._close_block(block)
+        for block in self._blocks.values():
+            self._close_block(block)

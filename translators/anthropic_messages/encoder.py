@@ -67,16 +67,14 @@ class AnthropicEncoder(StreamEncoder):
             if self._call is not None:
                 return self._wait(AnthropicEncoder.text, text)
             self._begin("text")
-        self.next_delta = delta = self._delta
-        return self.out.append(delta(text))
+        return self._write_delta(text)
 
     def reasoning(self, text: str) -> None:
         if self._open != "thinking":
             if self._call is not None:
                 return self._wait(AnthropicEncoder.reasoning, text)
             self._begin("thinking")
-        self.next_delta = delta = self._delta
-        return self.out.append(delta(text))
+        return self._write_delta(text)
 
     def signature(self, signature: Signature) -> None:
         if self._call is not None:
@@ -130,8 +128,7 @@ class AnthropicEncoder(StreamEncoder):
             # The SDK would raise on text that cannot begin an object, before our error frame could say why.
             self._arguments = "flowing" if fragment[0] == "{" else "withheld"
         if self._arguments == "flowing":
-            self.next_delta = delta = self._delta
-            self.out.append(delta(fragment))
+            self._write_delta(fragment)
 
     def call_end(self, call: Call) -> None:
         super().call_end(call)
@@ -155,6 +152,10 @@ class AnthropicEncoder(StreamEncoder):
         if call.valid:  # a broken one stays open while nothing follows, since clients run a call when its block stops
             self._stop()
 
+    def _write_delta(self, text: str) -> None:
+        self.next_delta = delta = self._delta
+        self.out.append(delta(text))
+
     def _wait(self, method: Callable[..., None], *arguments: object) -> None:
         self.next_delta = None
         self._waiting = self._waiting or deque()
@@ -165,8 +166,7 @@ class AnthropicEncoder(StreamEncoder):
         return self._text_start + len(text)
 
     def _begin(self, kind: _Kind, block: Json | None = None) -> None:
-        if self._open is not None:
-            self.out.append(self._stop_frame)
+        self._stop()
         self._open = kind
         self._index = index = self._index + 1
         start, around, self._stop_frame = _block_frames(kind, index)
@@ -175,7 +175,7 @@ class AnthropicEncoder(StreamEncoder):
             self._delta = Slot(around).fill
             return
         if self._texts:
-            self._text_start += len("".join(self._texts))
+            self._text_start = self._text_end()
             self._texts.clear()
         self._delta = KeepingSlot(around, self._texts).fill
 

@@ -196,8 +196,7 @@ class GeminiDecoder(Decoder):
         if self._groundings:
             for citation in read_grounding(self._groundings, "".join(self._texts), self._part_starts):
                 self.sink.citation(citation)
-        if self._streamed_call is not None:
-            self._end_streamed_call()
+        self._end_streamed_call()
         if self._last_signature is not None:
             self._before_content()
 

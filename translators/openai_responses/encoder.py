@@ -150,9 +150,8 @@ class ResponsesEncoder(StreamEncoder):
         if call.signature:
             self.signature(call.signature)
         self._end_item()
-        id = self._new_id("fc")
-        index = self._add_item(response.call_item(id, call))
-        address = b'"item_id":"%b","output_index":%d' % (id.encode(), index)
+        index = self._add_item(response.call_item(self._new_id("fc"), call))
+        address = self._address(index)
         self._calls[call.index] = index, address, _Slot(_ARGUMENTS_DELTA % address, self._ends).fill
 
     def call_arguments(self, call: Call, fragment: str) -> None:
@@ -185,6 +184,9 @@ class ResponsesEncoder(StreamEncoder):
     def _new_id(self, prefix: str) -> str:
         return f"{prefix}_{self._stem}{len(self._output)}"
 
+    def _address(self, index: int, within: str = "") -> bytes:
+        return f'"item_id":"{self._output[index]["id"]}","output_index":{index}{within}'.encode()
+
     def _add_item(self, item: Json) -> int:
         index = len(self._output)
         self._output.append(item)
@@ -198,15 +200,15 @@ class ResponsesEncoder(StreamEncoder):
     def _begin_part(self, kind: PartKind) -> None:
         if kind == "reasoning":
             self._end_item()
-            self._item_index = self._add_item(item := response.reasoning_item(self._new_id("rs"), "", None))
-            address = f'"item_id":"{item["id"]}","output_index":{self._item_index},"summary_index":0'.encode()
+            self._item_index = self._add_item(response.reasoning_item(self._new_id("rs"), "", None))
+            address = self._address(self._item_index, ',"summary_index":0')
         else:
             if self._part is not None:
                 self.part_end()
             if self._item_index < 0:
                 self._item_index = self._add_item(response.message_item(self._new_id("msg"), [], "in_progress"))
-            item = self._output[index := self._item_index]
-            address = f'"item_id":"{item["id"]}","output_index":{index},"content_index":{len(item["content"])}'.encode()
+            parts = self._output[self._item_index]["content"]
+            address = self._address(self._item_index, f',"content_index":{len(parts)}')
         pieces: list[str] = []
         self._part = part = _Text(kind, pieces, self._length)
         part.address = address

@@ -67,8 +67,9 @@ def read(entry: Json, options: ReadOptions) -> Iterator[Entry]:
     if failed and request and request.kind == "request" and isinstance(response, Body):
         response.protocol = request.protocol
     elif request and request.kind == "request" and not response and not faults:
-        response = _response_aside(usual.values_in(entry), request.protocol, options)
-        if not response and usual.values_in(entry).get("response"):
+        values = usual.values_in(entry)
+        response = _response_aside(values, request.protocol, options)
+        if not response and values.get("response"):
             where = f"not at {options.body_at}" if options.body_at and not responses else "in no known protocol"
             yield Fault(f"the request's response is {where}")
     elif not request and not faults and requests and (options.request_at or usual.values_in(entry).get("request")):
@@ -99,9 +100,9 @@ def _response_aside(usual: Json, protocol: str, options: ReadOptions) -> Stream 
     return None
 
 
-def annotate(exchange: Exchange, entry: Json, options: ReadOptions) -> Iterator[Entry]:
+def annotate(exchange: Exchange, entry: Json, paths: Iterable[str], options: ReadOptions) -> Iterator[Entry]:
     """The named id, time and labels, which hold for an entry of any format."""
-    found = {path: value for path in options.named_paths if (value := find(entry, path)) not in (None, "")}
+    found = {path: value for path in paths if (value := find(entry, path)) not in (None, "")}
     exchange.found_at = tuple(found)
     if options.id_at in found:
         exchange.key = as_text(found[options.id_at])
