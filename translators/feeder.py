@@ -33,7 +33,7 @@ _SIZE_OF_DONE = len(b"data: [DONE]\r\n\r\n")
 _is_padding = re.compile(rb'\s*(?:\[DONE\]|\{\s*"type"\s*:\s*"(?:ping|keepalive)".*)?\s*', re.DOTALL).fullmatch
 
 
-_OpenRun = tuple[bytes, bytes, Callable[[bytes], Any], Callable[[Any], str], list[str], Delta]
+_OpenRun = tuple[bytes, bytes, Callable[[bytes], Any], bool, list[str], Delta]
 """A `Proof` for whole events, the run's texts, and what writes them."""
 
 
@@ -72,7 +72,7 @@ class Feeder(State):
             return self._overflow(chunk)
         self._room = self._room - size
         if self._run is not None:
-            prefix, suffix, parse, text_of, texts, write = self._run
+            prefix, suffix, parse, bare, texts, write = self._run
             if (  # each of these methods gives the same object where it finds nothing to remove
                 (rest := chunk.removeprefix(prefix)) is not chunk
                 and (data := rest.removesuffix(suffix)) is not rest
@@ -81,13 +81,13 @@ class Feeder(State):
                 and size <= self._ordinary_bytes
             ):
                 try:
-                    if text := text_of(parse(data)):
-                        texts.append(text)
-                        if self._own is None:
-                            return write(text)
-                        self._own.pass_on(chunk, None)
-                        write(text)
-                        return self._take()
+                    text = parse(data) if bare else parse(data).text
+                    texts.append(text)
+                    if self._own is None:
+                        return write(text)
+                    self._own.pass_on(chunk, None)
+                    write(text)
+                    return self._take()
                 except UNREADABLE:
                     pass
 
@@ -107,7 +107,8 @@ class Feeder(State):
                 within = self._ordinary_bytes and size <= limits.event_bytes
                 if (not within or nests_deeper(data, limits.json_depth)) and not self._admit(data, chunk):
                     return self._take()
-            elif (size <= _SIZE_OF_DONE or not data) and not self._admit(data, chunk):
+            elif not data:
+                self._admit(data, chunk)
                 return self._take()
         elif self._own is None and self._between_events and size <= self._ordinary_bytes and is_comment(chunk):
             return b""
@@ -123,11 +124,14 @@ class Feeder(State):
         if ledger.run is not None:
             ledger.counted += len(ledger.run)
             ledger.run = self._run = None
-        if decoder.head is None:
-            decoder.first_event = decoder.first_event or data
         try:
-            if (run := decoder.read_event(data)) is not None and rest:
-                self._open(run, head, b"\r\n\r\n" if rest[-2] == CR else b"\n\n")
+            if size <= _SIZE_OF_DONE and data == _DONE:
+                decoder.read_done()
+            else:
+                if decoder.head is None:
+                    decoder.first_event = decoder.first_event or data
+                if (run := decoder.read_event(data)) is not None and rest:
+                    self._open(run, head, b"\r\n\r\n" if rest[-2] == CR else b"\n\n")
         except UNREADABLE as error:
             self._recover(data, error)
         if self._own is not None:
@@ -165,11 +169,11 @@ class Feeder(State):
         self._end()
 
     def _open(self, run: Run, head: bytes, blank_line: bytes) -> None:
-        (before, after, parse, text_of), texts, send = run
+        (before, after, parse, bare), texts, send = run
         encoder = self._returning
         if encoder is None or send is None or encoder.ended or (write := encoder.next_delta) is None:
             write = run_writer(self._encoders, send)
-        self._run = head + b"data: " + before, after + blank_line, parse, text_of, texts, write
+        self._run = head + b"data: " + before, after + blank_line, parse, bare, texts, write
         self.ledger.counted -= len(texts)
         self.ledger.run = texts
 

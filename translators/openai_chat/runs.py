@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from wireshift.schemas.protocols import Json
-from wireshift.translators.runs import MAX_INDEX, Empty, Proof, Run, Take, exactly, shape, stencil, struct
+from wireshift.translators.runs import MAX_INDEX, Empty, Proof, Run, Take, Text, exactly, parser, shape, stencil, struct
 from wireshift.translators.state import State
 
 _NOT_IN_CHOICE = [(key, Empty, None) for key in ("finish_reason", "logprobs", "content_filter_results", "error")]
@@ -39,14 +39,14 @@ class Addition(State):
 
 def _in_same_envelope(data: bytes, of_choice: Proof) -> Proof | None:
     """For chunks that differ only within their choice."""
-    _, _, parse, text_of = of_choice
+    _, _, parse, bare = of_choice
     if data.count(b"choices") > 1 or not (parts := _split_at_choice(data)):
         return None
     try:
         parse(parts[2])
     except ValueError:
         return None
-    return parts[1], parts[3], parse, text_of
+    return parts[1], parts[3], parse, bare
 
 
 @lru_cache(maxsize=1024)
@@ -54,29 +54,27 @@ def _shapes(
     key: str, keys: tuple[str, ...], passed_over: frozenset[str], call_index: int | None
 ) -> tuple[Proof, Proof]:
     """Of a choice and of a chunk: text under `key`, and nothing under the other `keys` but those `passed_over`."""
-    value: Any = str
-    text_of = _text
+    value: Any = Text
     if key == "tool_calls":
-        function = struct(("arguments", str), ("name", Empty, None), forbid_unknown_fields=True)
+        function = struct(
+            ("text", Text), ("name", Empty, None), rename={"text": "arguments"}, forbid_unknown_fields=True
+        )
         rest = ("id", Empty, None), ("type", Literal["function", None], None)
         index = ("index", Literal[call_index]) if call_index is not None else exactly("index", None)
-        value, text_of = _only(struct(("function", function), index, *rest, forbid_unknown_fields=True)), _arguments
+        value = _only(struct(("function", function), index, *rest, forbid_unknown_fields=True))
     names = {f"padding_{number}": name for number, name in enumerate(keys) if name != key}
     padding = [(field, Any if name in passed_over else Empty, None) for field, name in names.items()]
-    delta = struct(("value", value), *padding, rename=names | {"value": key}, forbid_unknown_fields=True)
+    delta = struct(("text", value), *padding, rename=names | {"text": key}, forbid_unknown_fields=True)
     choice = struct(("delta", delta), exactly("index", 0), *_NOT_IN_CHOICE)
-    chunk = struct(("choices", _only(choice)), *_NOT_IN_CHUNK)
-    return shape(choice, text_of), shape(chunk, lambda chunk: text_of(chunk.choices[0]))
+    of_choice, of_chunk = parser(choice), parser(struct(("choices", _only(choice)), *_NOT_IN_CHUNK))
+    if key == "tool_calls":
+        return (
+            shape(lambda data: of_choice(data).delta.text[0].function),
+            shape(lambda data: of_chunk(data).choices[0].delta.text[0].function),
+        )
+    return shape(lambda data: of_choice(data).delta), shape(lambda data: of_chunk(data).choices[0].delta)
 
 
 def _only(item: Any) -> Any:
     """A list of exactly one item."""
     return tuple[item]
-
-
-def _text(choice: Any) -> Any:
-    return choice.delta.value
-
-
-def _arguments(choice: Any) -> Any:
-    return choice.delta.value[0].function.arguments

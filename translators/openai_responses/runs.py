@@ -1,10 +1,9 @@
 """The shapes of Responses' runs."""
 
 from functools import lru_cache
-from operator import attrgetter
 from typing import Literal
 
-from wireshift.translators.runs import MAX_INDEX, Empty, Proof, exactly, shape, struct
+from wireshift.translators.runs import MAX_INDEX, Empty, Proof, Text, exactly, parser, shape, struct
 
 
 @lru_cache(maxsize=1024)
@@ -12,6 +11,5 @@ def deltas(kind: str, output: int | None, content: int | None, summary: int | No
     if max(output or 0, content or 0, summary or 0) > MAX_INDEX:
         return None
     place = exactly("output_index", output), exactly("content_index", content), exactly("summary_index", summary)
-    return shape(
-        struct(("type", Literal[kind]), ("delta", str), ("logprobs", Empty, None), *place), attrgetter("delta")
-    )
+    fields = ("type", Literal[kind]), ("text", Text), ("logprobs", Empty, None), *place
+    return shape(parser(struct(*fields, rename={"text": "delta"})))
