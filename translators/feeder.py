@@ -13,6 +13,7 @@ from wireshift.translators.encoder import Delta, Encoder
 from wireshift.translators.fanout import run_writer
 from wireshift.translators.framing import (
     CR,
+    DONE,
     LF,
     PLAIN_HEADS,
     Framer,
@@ -27,9 +28,6 @@ from wireshift.translators.repair import UNREADABLE, Repairer, is_json
 from wireshift.translators.runs import Run
 from wireshift.translators.state import State
 
-_DONE = b"[DONE]"
-_NO_JSON = (b"", _DONE)
-_SIZE_OF_DONE = len(b"data: [DONE]\r\n\r\n")
 _is_padding = re.compile(rb'\s*(?:\[DONE\]|\{\s*"type"\s*:\s*"(?:ping|keepalive)".*)?\s*', re.DOTALL).fullmatch
 
 
@@ -51,12 +49,11 @@ class Feeder(State):
     _room: int
     """The bytes that the response may still grow by."""
     _ordinary_bytes: int
-    """The size up to which an event needs no `_admit`. It is 0 while every event does."""
+    """The size up to which an event needs no `_admit`. It is 0 while every event does, and within an event."""
     _returning: Encoder | None = None
     """The encoder whose frames are returned."""
 
     _run: _OpenRun | None = None
-    _paused_run: _OpenRun | None = None  # while the framer holds part of an event
     _framer: Framer | None = None  # made only once a chunk is not exactly one event
     _between_events: bool = True
     _splitting: bool = False
@@ -92,25 +89,20 @@ class Feeder(State):
                     pass
 
         head, _, rest = chunk.partition(b"data: ")
-        data = rest.removesuffix(b"\n\n")
-        if data is rest:
-            data = rest.removesuffix(b"\r\n\r\n")
         if (
-            data is not rest
+            ((data := rest.removesuffix(b"\n\n")) is not rest or (data := rest.removesuffix(b"\r\n\r\n")) is not rest)
             and LF not in data
             and CR not in data
-            and self._between_events
             and (head in PLAIN_HEADS or is_name_line(head))
         ):
-            if size > self._ordinary_bytes:
+            if size > self._ordinary_bytes or not data:
+                if not self._between_events:
+                    return self._split(chunk)
                 limits = self._limits
-                within = self._ordinary_bytes and size <= limits.event_bytes
+                within = data and self._ordinary_bytes and size <= limits.event_bytes
                 if (not within or nests_deeper(data, limits.json_depth)) and not self._admit(data, chunk):
                     return self._take()
-            elif not data:
-                self._admit(data, chunk)
-                return self._take()
-        elif self._own is None and self._between_events and size <= self._ordinary_bytes and is_comment(chunk):
+        elif self._own is None and size <= self._ordinary_bytes and is_comment(chunk):
             return b""
         elif self._splitting or (self._between_events and is_one_event(chunk)):
             data, chunk = read_frame(chunk)
@@ -124,14 +116,11 @@ class Feeder(State):
         if ledger.run is not None:
             ledger.counted += len(ledger.run)
             ledger.run = self._run = None
+        if decoder.head is None and data != DONE:
+            decoder.first_event = decoder.first_event or data
         try:
-            if size <= _SIZE_OF_DONE and data == _DONE:
-                decoder.read_done()
-            else:
-                if decoder.head is None:
-                    decoder.first_event = decoder.first_event or data
-                if (run := decoder.read_event(data)) is not None and rest:
-                    self._open(run, head, b"\r\n\r\n" if rest[-2] == CR else b"\n\n")
+            if (run := decoder.read_event(data)) is not None and rest:
+                self._open(run, head, b"\r\n\r\n" if rest[-2] == CR else b"\n\n")
         except UNREADABLE as error:
             self._recover(data, error)
         if self._own is not None:
@@ -191,20 +180,24 @@ class Feeder(State):
             self._limits.event_bytes, begun=self._room + len(chunk) < self._limits.response_bytes
         )
         output = self._feed_events(framer.feed(chunk))
-        self._between_events = framer.between_events
-        if not self._between_events:
-            self._paused_run, self._run = self._run or self._paused_run, None
+        self._stand(framer.between_events)
         return output
 
     def _feed_events(self, events: list[bytes]) -> bytes:
         if not events:
             return b""
-        self._run, self._paused_run = self._run or self._paused_run, None
-        self._splitting = self._between_events = True
+        self._splitting = True
+        self._stand(between_events=True)
         self._room += sum(map(len, events))  # they were counted as they came
         output = b"".join(map(self.feed, events))
         self._splitting = False
         return output
+
+    def _stand(self, between_events: bool) -> None:
+        """Opens or shuts the quick ways of `feed`."""
+        self._between_events = between_events
+        quick = between_events and not self.decoder.ended and not (self._repairer and self._repairer.waiting)
+        self._ordinary_bytes = self._limits.ordinary_event_bytes if quick else 0
 
     def _admit(self, data: bytes, event: bytes) -> bool:
         """Whether an unusual event is one for the decoder. Deals with it if not."""
@@ -215,7 +208,7 @@ class Feeder(State):
             self.fail("limit_exceeded", f"an event is larger than {limits.event_bytes} bytes")
         elif len(data) > 2 * limits.json_depth and nests_deeper(data, limits.json_depth):
             self.fail("limit_exceeded", f"an event nests deeper than {limits.json_depth} levels")
-        elif data in _NO_JSON or (self._repairer is not None and self._repairer.waiting):
+        elif not data or (self._repairer is not None and self._repairer.waiting):
             self._read_aside(data, event)
         else:
             return True
@@ -232,7 +225,7 @@ class Feeder(State):
 
     def _recover(self, data: bytes, error: Exception | None) -> None:
         self._run = None
-        if data.strip() == _DONE:
+        if data.strip() == DONE:
             if self._repairer:
                 self._repairer.flush()
             self.decoder.read_done()
@@ -242,7 +235,7 @@ class Feeder(State):
                 repairer.recover(data, error)
             else:
                 repairer.read(data)
-            self._ordinary_bytes = 0 if repairer.waiting else self._limits.ordinary_event_bytes
+            self._stand(between_events=True)
 
     def _end(self) -> None:
         self._ordinary_bytes = 0
@@ -264,11 +257,11 @@ class Feeder(State):
     def _read_last(self, event: bytes) -> bool:
         """Reads what lacks its blank line. False where it is part of an event that may have held content."""
         decoder = self.decoder
-        self._run = self._paused_run = None  # a run would return its frame, where it must leave it for `close`
+        self._run = None  # a run would return its frame, where it must leave it for `close`
         data, _ = read_frame(event)
-        if decoder.ended or data.strip() == _DONE or is_json(data):
+        if decoder.ended or data.strip() == DONE or is_json(data):
             self._feed_events([event])
-        elif not _DONE.startswith(data):
+        elif not DONE.startswith(data):
             if decoder.raw_finish is None or not decoder.finish_is_final:
                 return False
             decoder.sink.warn("stream_truncated", "event", "an event after the finish reason was cut short")

@@ -4,6 +4,7 @@ import re
 from codecs import BOM_UTF8
 from itertools import pairwise
 
+DONE = b"[DONE]"
 CR, LF = b"\r\n"  # `in` finds an integer several times faster than a one-byte string
 # The last form waits for one more byte, since the CR may be half of a CRLF.
 _BLANK_LINE_AFTER_LF = re.compile(rb"\n(?:\n|\r\n|\r(?=[^\n]))")

@@ -9,6 +9,7 @@ from wireshift.schemas.wire.common import KEEP_ALIVES
 from wireshift.translators.calls import Draft, arguments_text
 from wireshift.translators.citations import read_url_citation
 from wireshift.translators.decoder import Decoder, is_empty, text_at
+from wireshift.translators.framing import DONE
 from wireshift.translators.openai_chat.reasoning import read_reasoning
 from wireshift.translators.openai_chat.runs import Addition
 from wireshift.translators.openai_chat.usage import read_usage
@@ -42,6 +43,9 @@ class ChatDecoder(Decoder):
     _drafts: dict[int | str | None, Draft] = {}  # by index, and by id
 
     def read_event(self, data: bytes) -> Run | None:
+        if data == DONE:
+            self.read_done()
+            return None
         chunk = _parse(data) if self._identified else self._read_identity(_parse_first(data))
         if chunk.choices is None and not (chunk.usage or chunk.error or chunk.x_groq):
             self._read_stranger(msgspec.json.decode(data))
