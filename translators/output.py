@@ -26,15 +26,14 @@ class Ledger(State):
     run: list[str] | None = None
     """The texts of the open run. Each stands for an event, so that the fast path need not count."""
 
-    @property
     def events(self) -> int:
         """How many were read."""
-        return self.counted + len(self.run or ())
+        return self.counted if self.run is None else self.counted + len(self.run)
 
     def add(self, severity: Severity, code: Code, message: str, field: str | None, target: str | None) -> None:
         if not message.isascii() or (field and not field.isascii()):
             message, field = well_formed(message), field and well_formed(field)
-        events = self.events
+        events = self.events()
         self.problems.append(Problem(severity, code, message, field, target, events - 1 if events else None))
 
 
@@ -79,7 +78,7 @@ class Output(State):
     def _write_error(self, failure: Failure) -> None: ...
 
     def _report(self, severity: Severity, code: Code, field: str, message: str) -> None:
-        if len(message) > MAX_NAME_LENGTH or len(field) > MAX_NAME_LENGTH:
+        if len(message) + len(field) > MAX_NAME_LENGTH:
             message, field = message[: 2 * MAX_NAME_LENGTH], field[:MAX_NAME_LENGTH]
         noted = self._noted
         if severity == "fatal":

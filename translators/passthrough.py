@@ -32,4 +32,4 @@ class Passthrough(Output, kw_only=True):
 
     def _write_error(self, failure: Failure) -> None:
         if not self._client_raises:
-            self.out.append(self.encoder.error_frame(named(failure), self._ledger.events))
+            self.out.append(self.encoder.error_frame(named(failure), self._ledger.events()))

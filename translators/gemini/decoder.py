@@ -153,15 +153,15 @@ class GeminiDecoder(Decoder):
         self._note_unknown_keys(part, _CARRIED_KEYS, "parts")
 
     def _before_content(self) -> None:
-        if not self.answering:
-            self._answer()
+        self.answering = True
         if self._last_signature is not None:
             self._sign(self._last_signature)
             self._last_signature = None
 
     def _read_text(self, text: str) -> None:
-        if self._last_signature is not None or not self.answering:
+        if self._last_signature is not None:
             self._before_content()
+        self.answering = True
         self._texts.append(text)
         self.sink.text(text)
 
@@ -196,7 +196,8 @@ class GeminiDecoder(Decoder):
         if self._groundings:
             for citation in read_grounding(self._groundings, "".join(self._texts), self._part_starts):
                 self.sink.citation(citation)
-        self._end_streamed_call()
+        if self.calls is not None:
+            self._end_streamed_call()
         if self._last_signature is not None:
             self._before_content()
 
