@@ -106,7 +106,8 @@ class Feeder(State):
             return b""
         elif self._splitting or (self._between_events and is_one_event(chunk)):
             data, chunk = read_frame(chunk)
-            rest = b""  # no run begins with such an event
+            if head or LF in data or CR in rest:
+                rest = b""  # no run begins with such an event
             if not self._admit(data, chunk):
                 return self._take()
         else:
@@ -120,7 +121,7 @@ class Feeder(State):
             decoder.first_event = decoder.first_event or data
         try:
             if (run := decoder.read_event(data)) is not None and rest:
-                self._open(run, head, b"\r\n\r\n" if rest[-2] == CR else b"\n\n")
+                self._open(run, head, rest.removeprefix(data))
         except UNREADABLE as error:
             self._recover(data, error)
         if self._own is not None:
@@ -157,12 +158,12 @@ class Feeder(State):
         self.decoder.fail(Failure(code, message), outcome)
         self._end()
 
-    def _open(self, run: Run, head: bytes, blank_line: bytes) -> None:
+    def _open(self, run: Run, head: bytes, tail: bytes) -> None:
         (before, after, parse, bare), texts, send = run
         encoder = self._returning
         if encoder is None or send is None or encoder.ended or (write := encoder.next_delta) is None:
             write = run_writer(self._encoders, send)
-        self._run = head + b"data: " + before, after + blank_line, parse, bare, texts, write
+        self._run = head + b"data: " + before, after + tail, parse, bare, texts, write
         self.ledger.counted -= len(texts)
         self.ledger.run = texts
 

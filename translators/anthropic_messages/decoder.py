@@ -49,7 +49,10 @@ class AnthropicDecoder(Decoder):
 
     _usage: wire.Usage | None = None
     _blocks: dict[int, _Block] = {}
-    _length: int = 0
+    _usual: bool | None = None
+    """Whether the deltas are laid out as Anthropic itself writes them. The first one tells."""
+    _length: int = 0  # of the closed blocks' text, but for `_unmeasured`
+    _unmeasured: list[str] = []
 
     def read_event(self, data: bytes) -> Run | None:
         event = _parse(data)
@@ -60,7 +63,9 @@ class AnthropicDecoder(Decoder):
             if (block := self._blocks.pop(event.index, None)) is not None:
                 self._close_block(block)
         elif kind == "content_block_delta" and event.delta:
-            return self._read_delta(event.index, event.delta, data.startswith(runs.USUAL_OPENING))
+            if self._usual is None:
+                self._usual = data.startswith(runs.USUAL_OPENING)
+            return self._read_delta(event.index, event.delta, self._usual)
         elif kind == "content_block_start" and (content := event.content_block):
             if event.index in self._blocks:
                 self._close_block(self._blocks.pop(event.index))
@@ -166,7 +171,6 @@ class AnthropicDecoder(Decoder):
             self._unknown(f"content.{kind}", f"the block {kind!r}")
 
     def _read_delta(self, index: int, delta: Json, usual: bool) -> Run | None:
-        """`usual` says that the event is laid out as Anthropic itself writes it."""
         if (block := self._blocks.get(index)) is None:
             block = self._assume_block(index)
         kind = delta.get("type")
@@ -209,15 +213,17 @@ class AnthropicDecoder(Decoder):
                 self._calls().extend(block.draft, msgspec.json.encode(block.input).decode())
             self._calls().end(block.draft)
         elif not block.skipped:
-            start = self._length
-            self._length += len("".join(block.texts))
-            if block.citations is not None:
-                self._cite(block.citations, start)
+            if block.citations is None:
+                self._unmeasured += block.texts
+            else:
+                self._cite(block.citations, block.texts)
             if block.signature:
                 self._sign(unmark(block.signature, "anthropic"))
             self.sink.part_end()
 
-    def _cite(self, citations: list[wire.Citation], start: int) -> None:
+    def _cite(self, citations: list[wire.Citation], texts: list[str]) -> None:
+        start = self._length + len("".join(self._unmeasured))
+        self._length, self._unmeasured = start + len("".join(texts)), []
         for cited in citations:
             if cited.type == WEB_CITATION and cited.url:
                 self.sink.citation(read_citation(cited, start, self._length))

@@ -408,7 +408,7 @@ _READERS: dict[str, Callable[[ResponsesDecoder, wire.Event], Run | None]] = {
 
 
 def _proof(event: wire.Event) -> Proof | None:
-    return runs.deltas(event.type, event.output_index, event.content_index, event.summary_index)
+    return runs.deltas(event.type, event.output_index, event.content_index, event.summary_index, bool(event.logprobs))
 
 
 def _text(delta: object) -> str:
