@@ -91,6 +91,8 @@ class Finish(Struct, gc=False):
     """The provider's explanation of the ending."""
     extras: dict[str, object] | None = None
     """What a local engine reports beside its usage, written as further keys of the ending."""
+    bad_call: bool = False
+    """Some call's arguments are not valid."""
 
 
 class Failure(Struct, frozen=True, gc=False):

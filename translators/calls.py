@@ -8,7 +8,7 @@ from wireshift.schemas.events import Call, Signature, Sink
 from wireshift.schemas.protocols import Json
 from wireshift.translators.depth import nests_deeper
 from wireshift.translators.ids import digest
-from wireshift.translators.json_text import parse_object
+from wireshift.translators.json_text import parse_object, quote
 from wireshift.translators.runs import Proof, Run, Take
 from wireshift.translators.state import State
 
@@ -31,20 +31,25 @@ class Calls(State):
     _drafts: list[Draft] = []
     _ids: set[str] = set()
     names: list[str] = []
+    any_bad: bool = False
     next_signature: Signature | None = None
     """Gemini's signature for the next call, which other protocols carry just before it."""
 
     def open(self, id: str | None = None) -> Draft:
-        self.settle()
+        if self._drafts:
+            self.settle()
         self._drafts.append(draft := Draft(id))
         return draft
 
     def add_whole(self, id: str | None, name: str, arguments: str | Json | None, signature: Signature | None) -> None:
         call = self._start(id, name, signature)
-        if isinstance(arguments, str) and arguments and not arguments.isspace():
+        if isinstance(arguments, dict):
+            text = quote(arguments).decode()
+        elif arguments and not arguments.isspace():
             text, call.valid = arguments, self._is_object(arguments)
+            self.any_bad |= not call.valid
         else:
-            text = arguments_text(arguments) if isinstance(arguments, dict) else "{}"
+            text = "{}"
         self._sink.call_arguments(call, text)
         call.arguments = text
         self._sink.call_end(call)
@@ -81,7 +86,7 @@ class Calls(State):
             draft.fragments_when_tried = len(draft.fragments)
             arguments = "".join(draft.fragments)
             if arguments.rstrip().endswith("}") and self._is_object(arguments):
-                self._end(draft, draft.call, arguments, valid=True)
+                self._end(draft, draft.call, arguments, True)
 
     def end(self, draft: Draft) -> None:
         if draft.ended:
@@ -126,12 +131,14 @@ class Calls(State):
 
     def _end(self, draft: Draft, call: Call, arguments: str, valid: bool) -> None:
         draft.ended = True
-        call.arguments, call.valid = arguments, valid
+        call.arguments = arguments
+        if not valid:
+            call.valid, self.any_bad = False, True
         self._sink.call_end(call)
 
 
 def arguments_text(arguments: object) -> str:
-    return arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+    return arguments if isinstance(arguments, str) else quote(arguments).decode()
 
 
 def arguments_object(call: Call) -> dict[str, object]:

@@ -81,18 +81,22 @@ class Decoder(State):
         if self.head is None:
             self._start()
         self._flush()
-        if self.calls is not None:
-            self.calls.end_all()
-            if reason == "stop" and self.calls.names:
+        bad_call = False
+        if (calls := self.calls) is not None:
+            calls.end_all()
+            bad_call = calls.any_bad
+            if reason == "stop" and calls.names:
                 reason = "tool_calls"
         self.ended = True
         if reason == "stop":
             self.outcome = "refusal" if self.refused else reason
-            self.sink.finish(Finish(reason, self.usage(), self.stop_sequence, self.refused, None, self.extras))
+            self.sink.finish(
+                Finish(reason, self.usage(), self.stop_sequence, self.refused, None, self.extras, bad_call)
+            )
         elif reason is not None:
             self.outcome = reason
             detail = None if reason == "tool_calls" else self.finish_detail
-            self.sink.finish(Finish(reason, self.usage(), None, False, detail, self.extras))
+            self.sink.finish(Finish(reason, self.usage(), None, False, detail, self.extras, bad_call))
         else:
             self._refuse_finish(raw or "")
 
@@ -106,7 +110,9 @@ class Decoder(State):
         """Gives out what was held back for the ending."""
 
     def _refuse_finish(self, raw: str) -> None:
-        finish = Finish("stop", self.usage(), detail=self.finish_detail)
+        finish = Finish(
+            "stop", self.usage(), detail=self.finish_detail, bad_call=bool(self.calls and self.calls.any_bad)
+        )
         self.sink.finish_unmapped(self.protocol, raw, finish, self._finish_failure(raw))
 
     def _finish_failure(self, raw: str) -> Failure:

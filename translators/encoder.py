@@ -26,7 +26,6 @@ class Encoder(Output):
     head: Head = _NOT_STARTED
     next_delta: Delta | None = None
     """Makes the frame for more of the text or arguments last heard. None where they gave no frame at once."""
-    _has_bad_call: bool = False
 
     def start(self, head: Head) -> None:
         self.head = head
@@ -56,13 +55,12 @@ class Encoder(Output):
         pass
 
     def call_end(self, call: Call) -> None:
-        if not call.valid:
-            self._has_bad_call = True
+        pass
 
     def finish(self, finish: Finish) -> None:
         if self.ended:
             return
-        if self._has_bad_call:
+        if finish.bad_call:
             self._report_bad_call(finish.reason)
         if finish.stop_sequence or finish.detail:
             self._note_ending(finish)
@@ -75,7 +73,7 @@ class Encoder(Output):
         if source != self.target or self.ended or reason in STATUSES:
             self.fail(failure)
             return
-        if self._has_bad_call:
+        if finish.bad_call:
             self._report_bad_call(finish.reason)
         if not self.ended:
             self._write_ending(finish, reason)

@@ -131,7 +131,6 @@ class AnthropicEncoder(StreamEncoder):
             self._write_delta(fragment)
 
     def call_end(self, call: Call) -> None:
-        super().call_end(call)
         if call is self._call:
             self._end_call(call)
             while self._waiting and not self._call:

@@ -81,7 +81,6 @@ class GeminiEncoder(StreamEncoder):
         self.next_delta = no_frame
 
     def call_end(self, call: Call) -> None:
-        super().call_end(call)
         self._write_signed("")
         while self._calls and self._calls[0].arguments:
             call = self._calls.popleft()

@@ -1,6 +1,7 @@
 """Canonical events to Chat chunks."""
 
 import re
+from functools import lru_cache
 
 from orjson import dumps
 
@@ -9,19 +10,28 @@ from wireshift.schemas.protocols import Json
 from wireshift.translators.encoder import Delta, Slot, StreamEncoder
 from wireshift.translators.json_text import quote
 from wireshift.translators.openai_chat.reasoning import stands_alone, write_detail
-from wireshift.translators.openai_chat.response import annotation, last_choice, tool_call
+from wireshift.translators.openai_chat.response import annotation, tool_call
 from wireshift.translators.openai_chat.usage import write_usage
 from wireshift.translators.provider_errors import openai_error
 
 _OPENING = b'data: {"id":%b,"object":"chat.completion.chunk","created":%d,"model":%b,'
-_DELTA = b'%b"choices":[{"index":0,"delta":%b,"finish_reason":null}]}\n\n'
-_ROLE = _DELTA % (b"", b'{"role":"assistant","content":""}')
-_BEFORE_TEXT, _AFTER_TEXT = (_DELTA % (b"", b'{"content":\0}')).split(b"\0")
+_BEFORE_DELTA = b'"choices":[{"index":0,"delta":'
+_AFTER_DELTA = b',"finish_reason":null}]}\n\n'
+_ROLE = _BEFORE_DELTA + b'{"role":"assistant","content":""}' + _AFTER_DELTA
+_BEFORE_REASON = _BEFORE_DELTA + b'{},"finish_reason":'
 _ARGUMENTS = b'{"tool_calls":[{"index":%d,"function":{"arguments":\0}}]}'
 # `reasoning_details` keeps each part's text with its signature, when a client joins the deltas into a message.
 _REASONING = b'{"reasoning_content":\0,"reasoning_details":[{"type":"reasoning.text","index":%d,"text":\0}]}'
-_CHUNK = b'%b"choices":[%b]}\n\n'
-_USAGE = b'%b"choices":[],"usage":%b}\n\n'
+
+
+@lru_cache(maxsize=1024)
+def _around(delta: bytes, *numbers: int) -> tuple[bytes, tuple[bytes, ...]]:
+    """What stands before a delta's text, and the rest. A NUL in `delta` marks each place of the text."""
+    before, *rest = (_BEFORE_DELTA + delta % numbers + _AFTER_DELTA).split(b"\0")
+    return before, tuple(rest)
+
+
+_BEFORE_TEXT, (_AFTER_TEXT,) = _around(b'{"content":\0}')
 
 
 class ChatEncoder(StreamEncoder):
@@ -46,12 +56,12 @@ class ChatEncoder(StreamEncoder):
 
     def refusal(self, text: str) -> None:
         if self._run != "refusal" or not self.next_delta:
-            self._run, self.next_delta = "refusal", self._delta(b'{"refusal":\0}')
+            self._run, self.next_delta = "refusal", self._delta(_around(b'{"refusal":\0}'))
         self.out.append(self.next_delta(text))
 
     def reasoning(self, text: str) -> None:
         if self._run != "reasoning" or not self.next_delta:
-            self._run, self.next_delta = "reasoning", self._delta(_REASONING % self._details)
+            self._run, self.next_delta = "reasoning", self._delta(_around(_REASONING, self._details))
             self._details += 1
         self.out.append(self.next_delta(text))
 
@@ -76,7 +86,7 @@ class ChatEncoder(StreamEncoder):
 
     def call_arguments(self, call: Call, fragment: str) -> None:
         if self._run is not call or not self.next_delta:
-            self._run, self.next_delta = call, self._delta(_ARGUMENTS % call.index)
+            self._run, self.next_delta = call, self._delta(_around(_ARGUMENTS, call.index))
         self.out.append(self.next_delta(fragment))
 
     @staticmethod
@@ -87,16 +97,21 @@ class ChatEncoder(StreamEncoder):
         head, opening = self.head, self._opening
         if head.model != self._first_model:  # it was named late
             opening = _OPENING % (quote(head.id), head.created, quote(head.model))
-        ending = _CHUNK % (opening, dumps(last_choice("delta", {}, finish, reason)))
-        if finish.usage is not None:
-            ending += _USAGE % (opening, dumps(write_usage(finish.usage)))
+        pieces = [opening, _BEFORE_REASON, quote(reason)]
+        if finish.stop_sequence:
+            pieces += b',"stop_reason":', quote(finish.stop_sequence)
+        if finish.usage is None:
+            pieces.append(b"}]")
+        else:
+            pieces += b"}]}\n\n", opening, b'"choices":[],"usage":', dumps(write_usage(finish.usage))
         if finish.extras:
-            ending = b"%b,%b\n\n" % (ending.removesuffix(b"}\n\n"), dumps(finish.extras)[1:])
-        self.out.append(ending + b"data: [DONE]\n\n")
+            pieces += b",", dumps(finish.extras)[1:-1]
+        pieces.append(b"}\n\ndata: [DONE]\n\n")
+        self.out.append(b"".join(pieces))
 
-    def _delta(self, delta: bytes) -> Delta:
-        return Slot(tuple((_DELTA % (self._opening, delta)).split(b"\0"))).fill
+    def _delta(self, around: tuple[bytes, tuple[bytes, ...]]) -> Delta:
+        return Slot((self._opening + around[0],) + around[1]).fill
 
     def _write_delta(self, delta: Json) -> None:
         self._run = None
-        self.out.append(_DELTA % (self._opening, dumps(delta)))
+        self.out.append(b"".join((self._opening, _BEFORE_DELTA, dumps(delta), _AFTER_DELTA)))

@@ -66,6 +66,8 @@ def write_detail(index: int, text: str | None, signature: Signature | None) -> J
             format, _, id = id.partition("/")
         bare = format is not None and (encrypted or not stands_alone(signature))
         detail["data" if encrypted else "signature"] = signature.value if bare else mark(signature)
-        if bare:
-            detail |= {key: value for key, value in (("format", format), ("id", id)) if value}
+        if bare and format:
+            detail["format"] = format
+        if bare and id:
+            detail["id"] = id
     return detail

@@ -35,12 +35,13 @@ class ChatWriter(ResponseWriter):
             message["reasoning_details"] = details
         if self.citations:
             message["annotations"] = [annotation(citation) for citation in self.citations]
+        choice = {"index": 0, "message": message, "finish_reason": reason}
         body = {
             "id": self.head.id,
             "object": "chat.completion",
             "created": self.head.created,
             "model": self.head.model,
-            "choices": [last_choice("message", message, finish, reason)],
+            "choices": [choice | {"stop_reason": finish.stop_sequence} if finish.stop_sequence else choice],
         }
         return body | {"usage": write_usage(finish.usage)} if finish.usage else body
 
@@ -57,8 +58,3 @@ def tool_call(call: Call) -> Json:
 
 def annotation(citation: Citation) -> Json:
     return {"type": "url_citation", "url_citation": write_url_citation(citation)}
-
-
-def last_choice(key: str, content: Json, finish: Finish, reason: str) -> Json:
-    choice = {"index": 0, key: content, "finish_reason": reason}
-    return choice | {"stop_reason": finish.stop_sequence} if finish.stop_sequence else choice

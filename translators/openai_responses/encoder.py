@@ -159,7 +159,6 @@ class ResponsesEncoder(StreamEncoder):
         self.out.append(delta(fragment))
 
     def call_end(self, call: Call) -> None:
-        super().call_end(call)
         index, address, _ = self._calls.pop(call.index)
         self.out.append(_ARGUMENTS_DONE % (address, quote(call.arguments), next(self._ends)))
         self._finish_item(index, response.call_item(self._output[index]["id"], call))
