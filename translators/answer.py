@@ -31,6 +31,8 @@ _AnyPart = TypeVar("_AnyPart", bound=Part)
 
 def part_cited(parts: list[_AnyPart], citation: Citation) -> _AnyPart:
     """The text part in which the citation's span begins, or else the nearest."""
+    if citation.start >= parts[-1].offset:
+        return parts[-1]
     return parts[max(bisect_right(parts, citation.start, key=lambda part: part.offset) - 1, 0)]
 
 

@@ -12,10 +12,12 @@ def read_url_citation(cited: WebCitation, offset: int = 0) -> Citation:
     return Citation(cited.url, cited.title or "", start, end, quote, cited.encrypted_index or "")
 
 
-def write_url_citation(citation: Citation, offset: int = 0) -> Json:
-    start = citation.start - offset if citation.start > offset else 0
-    end = citation.end - offset if citation.end > offset else 0
-    cited: Json = {"url": citation.url, "title": citation.title, "start_index": start, "end_index": end}
+def write_url_citation(cited: Json, citation: Citation, offset: int) -> Json:
+    """Adds the citation's keys to `cited`."""
+    cited["url"] = citation.url
+    cited["title"] = citation.title
+    cited["start_index"] = citation.start - offset if citation.start > offset else 0
+    cited["end_index"] = citation.end - offset if citation.end > offset else 0
     if citation.quote:
         cited["cited_text"] = citation.quote
     if citation.encrypted_index:

@@ -26,7 +26,8 @@ _DELTA = b'event: content_block_delta\ndata: {"type":"content_block_delta","inde
 _AFTER_DELTA = b"}}\n\n"
 _WHOLE_DELTA = _DELTA + b"%b" + _AFTER_DELTA
 _STOP = b'event: content_block_stop\ndata: {"type":"content_block_stop","index":%d}\n\n'
-_ENDING = b'event: message_delta\ndata: %b\n\nevent: message_stop\ndata: {"type":"message_stop"}\n\n'
+_BEFORE_ENDING = b"event: message_delta\ndata: "
+_AFTER_ENDING = b'\n\nevent: message_stop\ndata: {"type":"message_stop"}\n\n'
 
 _Kind = Literal["text", "thinking", "call"]
 _KINDS = {
@@ -67,7 +68,8 @@ class AnthropicEncoder(StreamEncoder):
             if self._call is not None:
                 return self._wait(AnthropicEncoder.text, text)
             self._begin("text")
-        return self._write_delta(text)
+        self.next_delta = delta = self._delta
+        return self.out.append(delta(text))
 
     def reasoning(self, text: str) -> None:
         if self._open != "thinking":
@@ -144,7 +146,7 @@ class AnthropicEncoder(StreamEncoder):
     def _write_ending(self, finish: Finish, reason: str) -> None:
         self._stop()
         event = {"type": "message_delta", "delta": response.stop(finish, reason), "usage": write_usage(finish.usage)}
-        self.out.append(_ENDING % dumps(event | finish.extras if finish.extras else event))
+        self.out.append(_BEFORE_ENDING + dumps(event | finish.extras if finish.extras else event) + _AFTER_ENDING)
 
     def _end_call(self, call: Call) -> None:
         self._call = None
@@ -165,7 +167,8 @@ class AnthropicEncoder(StreamEncoder):
         return self._text_start + len(text)
 
     def _begin(self, kind: _Kind, block: Json | None = None) -> None:
-        self._stop()
+        if self._open is not None:
+            self.out.append(self._stop_frame)
         self._open = kind
         self._index = index = self._index + 1
         start, around, self._stop_frame = _block_frames(kind, index)

@@ -26,15 +26,12 @@ def read_usage(usage: wire.Usage) -> Usage:
 def write_usage(usage: Usage | None) -> Json:
     if usage is None:
         return {"input_tokens": 0, "output_tokens": 0}
-    fresh = usage.input or 0
-    written: Json = {"input_tokens": fresh, "output_tokens": usage.output or 0}
+    fresh = (usage.input or 0) - (usage.cache_read or 0) - (usage.cache_write or 0)
+    written: Json = {"input_tokens": fresh if fresh > 0 else 0, "output_tokens": usage.output or 0}
     if usage.cache_read is not None:
         written["cache_read_input_tokens"] = usage.cache_read
-        fresh -= usage.cache_read
     if usage.cache_write is not None:
         written["cache_creation_input_tokens"] = usage.cache_write
-        fresh -= usage.cache_write
-    written["input_tokens"] = fresh if fresh > 0 else 0
     if usage.reasoning is not None:
         written["output_tokens_details"] = {"thinking_tokens": usage.reasoning}
     return written

@@ -57,4 +57,4 @@ def tool_call(call: Call) -> Json:
 
 
 def annotation(citation: Citation) -> Json:
-    return {"type": "url_citation", "url_citation": write_url_citation(citation)}
+    return {"type": "url_citation", "url_citation": write_url_citation({}, citation, 0)}

@@ -37,8 +37,7 @@ class _LaterEnds:
 
 
 _new_ends = partial(chain.from_iterable, (_FIRST_ENDS, _LaterEnds()))
-_LIFECYCLE = {kind: _event(kind, '"response":%b') for kind in ("created", "in_progress", "completed", "incomplete")}
-_OPENING = _LIFECYCLE["created"] + _LIFECYCLE["in_progress"]
+_LIFECYCLE = {kind: _opening(kind, '"response":') for kind in ("created", "in_progress", "completed", "incomplete")}
 _ITEM_ADDED = _event("output_item.added", '"output_index":%d,"item":%b')
 _ITEM_DONE = _event("output_item.done", '"output_index":%d,"item":%b')
 # The rest take an address next: the item's id and index, and for a part its index too.
@@ -67,7 +66,8 @@ _PART_EVENTS: dict[PartKind, _PartEvents] = {
 
 class _Text(Part):
     address: bytes = b""
-    written: Json | None = None
+    annotations: list[Json] = []
+    """The final response holds this list, so it gets even those that come after the part's end."""
 
 
 class _Slot(Struct, gc=False):
@@ -88,6 +88,7 @@ class ResponsesEncoder(StreamEncoder):
     _output: list[Json] = []
     _item_ids: set[str] | None = None  # of the items that hold only a signature
     _item_index: int = -1  # of the open message or reasoning item
+    _address: bytes = b""  # of the item added last
     _part: _Text | None = None
     _part_delta: Delta = no_frame
     _length: int = 0  # of the text parts that have ended
@@ -98,7 +99,8 @@ class ResponsesEncoder(StreamEncoder):
         self.head = head
         self._stem = digest(head.id)
         opened = dumps(response.response_object(self, "in_progress", []))
-        self.out.append(_OPENING % (opened, next(self._ends), opened, next(self._ends)))
+        created, in_progress, ends = _LIFECYCLE["created"], _LIFECYCLE["in_progress"], self._ends
+        self.out.append(b"".join((created, opened, next(ends), in_progress, opened, next(ends))))
 
     def text(self, text: str, kind: PartKind = "text") -> None:
         if (part := self._part) is None or part.kind != kind:
@@ -135,10 +137,8 @@ class ResponsesEncoder(StreamEncoder):
             self._begin_part("text")
         part = part_cited(self._texts, citation)
         annotation = response.annotation(citation, part)
-        self.out.append(_ANNOTATION % (part.address, len(part.citations), dumps(annotation), next(self._ends)))
-        part.citations.append(citation)
-        if part.written:  # it has ended, but the final response still gets the citation
-            part.written["annotations"].append(annotation)
+        self.out.append(_ANNOTATION % (part.address, len(part.annotations), dumps(annotation), next(self._ends)))
+        part.annotations.append(annotation)
 
     def part_end(self) -> None:
         if self._part is not None and self._part.kind == "reasoning":
@@ -151,7 +151,7 @@ class ResponsesEncoder(StreamEncoder):
             self.signature(call.signature)
         self._end_item()
         index = self._add_item(response.call_item(self._new_id("fc"), call))
-        address = self._address(index)
+        address = self._address
         self._calls[call.index] = index, address, _Slot(_ARGUMENTS_DELTA % address, self._ends).fill
 
     def call_arguments(self, call: Call, fragment: str) -> None:
@@ -174,21 +174,18 @@ class ResponsesEncoder(StreamEncoder):
         self.out.append(self.error_frame(named(failure), position))
 
     def _write_ending(self, finish: Finish, reason: str) -> None:
-        self._end_item(status="completed" if reason == "completed" else "incomplete")
+        self._end_item(None, "completed" if reason == "completed" else "incomplete")
         final = response.final_response(self, self._output, finish, reason)
-        self.out.append(
-            _LIFECYCLE[final["status"]] % (dumps(final | finish.extras if finish.extras else final), next(self._ends))
-        )
+        written = dumps(final | finish.extras if finish.extras else final)
+        self.out.append(b"".join((_LIFECYCLE[final["status"]], written, next(self._ends))))
 
     def _new_id(self, prefix: str) -> str:
         return f"{prefix}_{self._stem}{len(self._output)}"
 
-    def _address(self, index: int, within: str = "") -> bytes:
-        return f'"item_id":"{self._output[index]["id"]}","output_index":{index}{within}'.encode()
-
     def _add_item(self, item: Json) -> int:
         index = len(self._output)
         self._output.append(item)
+        self._address = f'"item_id":"{item["id"]}","output_index":{index}'.encode()
         self.out.append(_ITEM_ADDED % (index, dumps(item), next(self._ends)))
         return index
 
@@ -200,14 +197,14 @@ class ResponsesEncoder(StreamEncoder):
         if kind == "reasoning":
             self._end_item()
             self._item_index = self._add_item(response.reasoning_item(self._new_id("rs"), "", None))
-            address = self._address(self._item_index, ',"summary_index":0')
+            address = self._address + b',"summary_index":0'
         else:
             if self._part is not None:
                 self.part_end()
             if self._item_index < 0:
                 self._item_index = self._add_item(response.message_item(self._new_id("msg"), [], "in_progress"))
             parts = self._output[self._item_index]["content"]
-            address = self._address(self._item_index, f',"content_index":{len(parts)}')
+            address = b'%b,"content_index":%d' % (self._address, len(parts))
         pieces: list[str] = []
         self._part = part = _Text(kind, pieces, self._length)
         part.address = address
@@ -221,15 +218,14 @@ class ResponsesEncoder(StreamEncoder):
         if (part := self._part) is None:
             return ""
         self._part = None
-        part.pieces = [text := part.text]
+        part.pieces = [text := "".join(part.pieces)]
         if part.kind == "reasoning":
             written = {"type": "summary_text", "text": text}
         else:
-            written = response.content_part(part)
+            written = response.content_part(part.kind, text, part.annotations)
             self._output[self._item_index]["content"].append(written)
             if part.kind == "text":
                 self._length += len(text)
-                part.written = written
         address, ends = part.address, self._ends
         self.out.append(
             _PART_EVENTS[part.kind].done % (address, quote(text), next(ends), address, dumps(written), next(ends))

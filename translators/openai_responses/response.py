@@ -2,7 +2,7 @@
 
 from wireshift.schemas.events import Call, Citation, Finish, Signature
 from wireshift.schemas.protocols import Json
-from wireshift.translators.answer import Part, ResponseWriter
+from wireshift.translators.answer import Part, PartKind, ResponseWriter
 from wireshift.translators.citations import write_url_citation
 from wireshift.translators.encoder import Encoder
 from wireshift.translators.ids import digest
@@ -27,9 +27,9 @@ class ResponsesWriter(ResponseWriter):
             elif part.kind == "reasoning":
                 output.append(reasoning_item(f"rs_{stem}{len(output)}", part.text, part.signature))
             elif output and output[-1]["type"] == "message":
-                output[-1]["content"].append(content_part(part))
+                output[-1]["content"].append(_content(part))
             else:
-                output.append(message_item(f"msg_{stem}{len(output)}", [content_part(part)], "completed"))
+                output.append(message_item(f"msg_{stem}{len(output)}", [_content(part)], "completed"))
         return final_response(self, output, finish, reason)
 
 
@@ -37,15 +37,19 @@ def message_item(id: str, content: list[Json], status: str) -> Json:
     return {"id": id, "type": "message", "role": "assistant", "status": status, "content": content}
 
 
-def content_part(part: Part) -> Json:
-    if part.kind == "refusal":
-        return {"type": "refusal", "refusal": part.text}
-    annotations = [annotation(citation, part) for citation in part.citations] if part.citations else []
-    return {"type": "output_text", "text": part.text, "annotations": annotations}
+def content_part(kind: PartKind, text: str, annotations: list[Json]) -> Json:
+    if kind == "refusal":
+        return {"type": "refusal", "refusal": text}
+    return {"type": "output_text", "text": text, "annotations": annotations}
 
 
 def annotation(citation: Citation, part: Part) -> Json:
-    return {"type": "url_citation", **write_url_citation(citation, part.offset)}
+    return write_url_citation({"type": "url_citation"}, citation, part.offset)
+
+
+def _content(part: Part) -> Json:
+    annotations = [annotation(citation, part) for citation in part.citations] if part.citations else []
+    return content_part(part.kind, part.text, annotations)
 
 
 def reasoning_item(id: str, text: str, signature: Signature | None) -> Json:
@@ -71,12 +75,13 @@ def call_item(id: str, call: Call) -> Json:
 
 def response_object(encoder: Encoder, status: str, output: list[Json]) -> Json:
     """The three keys about tools are required, and belong to the request, which a response does not show."""
+    head = encoder.head
     return {
-        "id": encoder.head.id,
+        "id": head.id,
         "object": "response",
-        "created_at": encoder.head.created,
+        "created_at": head.created,
         "status": status,
-        "model": encoder.head.model,
+        "model": head.model,
         "output": output,
         "parallel_tool_calls": True,
         "tool_choice": "auto",
@@ -88,6 +93,6 @@ def final_response(encoder: Encoder, output: list[Json], finish: Finish, reason:
     response = response_object(encoder, "completed" if reason == "completed" else "incomplete", output)
     if reason != "completed":
         response["incomplete_details"] = {"reason": reason}
-    if finish.usage:
+    if finish.usage is not None:
         response["usage"] = write_usage(finish.usage)
     return response
