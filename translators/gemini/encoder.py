@@ -45,8 +45,8 @@ class GeminiEncoder(StreamEncoder):
 
     def start(self, head: Head) -> None:
         self.head = head
-        identity = _escaped(b'"modelVersion":%b,"responseId":%b}\n\n' % (quote(head.model), quote(head.id)))
-        self._after_text = b'}]},"index":0}],' + identity
+        identity = b'}]},"index":0}],"modelVersion":', quote(head.model), b',"responseId":', quote(head.id), b"}\n\n"
+        self._after_text = _escaped(b"".join(identity))
         self._text_delta = _Slot((_BEFORE_TEXT, self._after_text), self._texts).fill
 
     def text(self, text: str) -> None:
@@ -96,12 +96,12 @@ class GeminiEncoder(StreamEncoder):
     def _write_ending(self, finish: Finish, reason: str) -> None:
         parts = [response.signed_text("", self._text_signature)] if self._text_signature else []
         grounding = (
-            write_grounding([(0, Part("text", self._texts, citations=self._citations))], self)
+            write_grounding([(0, Part("text", self._texts, 0, None, self._citations))], self)
             if self._citations
             else None
         )
         chunk = response.last_chunk(self, parts, finish, reason, grounding)
-        self.out.append(b"data: %b\n\n" % _escaped(dumps(chunk | finish.extras if finish.extras else chunk)))
+        self.out.append(b"data: " + _escaped(dumps(chunk | finish.extras if finish.extras else chunk)) + b"\n\n")
 
     def _write_signed(self, text: str) -> None:
         if self._text_signature is not None:
