@@ -4,8 +4,7 @@ These are plain dataclasses, so that the library runs without loading pydantic; 
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from wireshift.schemas.events import FinishClass
 from wireshift.schemas.protocols import WireProtocol
@@ -23,16 +22,16 @@ class Limits:
     response_bytes: int = 256 * MIB
     json_depth: int = 512
 
-    @cached_property
-    def ordinary_event_bytes(self) -> int:
+    if TYPE_CHECKING:  # no setting, and no property either, which would be slow to read
+        ordinary_event_bytes: int = field(init=False)
         """The size up to which an event can break no limit."""
-        return min(2 * self.json_depth, self.event_bytes)
 
     def __post_init__(self) -> None:
         if min(self.event_bytes, self.response_bytes, self.json_depth) < 1:
             raise ValueError("a limit must be at least 1")
         if self.json_depth > 768:
             raise ValueError("json_depth must be at most 768, since the parser recurses")
+        object.__setattr__(self, "ordinary_event_bytes", min(2 * self.json_depth, self.event_bytes))
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 from msgspec.structs import replace
+from orjson import dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, FinishClass, Head, Signature
-from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES
-from wireshift.translators.finish import STATUSES, write_finish
+from wireshift.schemas.protocols import ANTHROPIC, CHAT, GEMINI, RESPONSES, Json
+from wireshift.translators.finish import STATUSES, WRITE
 from wireshift.translators.json_text import quote
 from wireshift.translators.output import Output
 
@@ -66,7 +67,10 @@ class Encoder(Output):
             self._note_ending(finish)
         # Where a refusal becomes plain text, only the finish reason can still say that it was one.
         meaning = "content_filter" if finish.refused and self.target in (ANTHROPIC, GEMINI) else finish.reason
-        self._write_ending(finish, write_finish(self.target, meaning, self.options))
+        reasons = WRITE[self.target]
+        if self.options.write_finish:
+            reasons = reasons | self.options.write_finish.get(self.target, {})
+        self._write_ending(finish, reasons[meaning])
         self.end()
 
     def finish_unmapped(self, source: str, reason: str, finish: Finish, failure: Failure) -> None:
@@ -120,6 +124,11 @@ class StreamEncoder(Encoder):
 def named(failure: Failure) -> Failure:
     """The failure with our code in its message, which is all that some SDKs show."""
     return replace(failure, message=f"{failure.code}: {failure.message}", provider_code=failure.code)
+
+
+def extra_keys(extras: Json) -> bytes:
+    """To stand last in an object that has other keys."""
+    return b"," + dumps(extras)[1:-1]
 
 
 def no_frame(text: str) -> bytes:

@@ -74,9 +74,3 @@ def read_finish(source: WireProtocol, raw: str, options: Options) -> FinishClass
 def unmappable_outcome(source: WireProtocol, raw: str) -> Outcome | None:
     """None for a reason that is not known at all."""
     return next((outcome for outcome, raws in UNMAPPABLE[source].items() if raw in raws), None)
-
-
-def write_finish(target: WireProtocol, meaning: FinishClass, options: Options) -> str:
-    if target in options.write_finish and meaning in options.write_finish[target]:
-        return options.write_finish[target][meaning]
-    return WRITE[target][meaning]

@@ -9,11 +9,12 @@ from typing import Literal
 from orjson import dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
-from wireshift.schemas.protocols import Json
+from wireshift.schemas.protocols import ANTHROPIC, Json
 from wireshift.translators.anthropic_messages import response
 from wireshift.translators.anthropic_messages.citations import write_citation
 from wireshift.translators.anthropic_messages.usage import write_usage
-from wireshift.translators.encoder import Delta, KeepingSlot, Slot, StreamEncoder, no_frame
+from wireshift.translators.encoder import Delta, KeepingSlot, Slot, StreamEncoder, extra_keys, no_frame
+from wireshift.translators.finish import WRITE
 from wireshift.translators.json_text import quote
 
 _MESSAGE_START = (
@@ -26,8 +27,9 @@ _DELTA = b'event: content_block_delta\ndata: {"type":"content_block_delta","inde
 _AFTER_DELTA = b"}}\n\n"
 _WHOLE_DELTA = _DELTA + b"%b" + _AFTER_DELTA
 _STOP = b'event: content_block_stop\ndata: {"type":"content_block_stop","index":%d}\n\n'
-_BEFORE_ENDING = b"event: message_delta\ndata: "
-_AFTER_ENDING = b'\n\nevent: message_stop\ndata: {"type":"message_stop"}\n\n'
+_BEFORE_STOP = b'event: message_delta\ndata: {"type":"message_delta","delta":'
+_AFTER_USAGE = b'}\n\nevent: message_stop\ndata: {"type":"message_stop"}\n\n'
+_PLAIN_STOPS = {reason: dumps(response.stop(Finish(meaning), reason)) for meaning, reason in WRITE[ANTHROPIC].items()}
 
 _Kind = Literal["text", "thinking", "call"]
 _KINDS = {
@@ -145,8 +147,11 @@ class AnthropicEncoder(StreamEncoder):
 
     def _write_ending(self, finish: Finish, reason: str) -> None:
         self._stop()
-        event = {"type": "message_delta", "delta": response.stop(finish, reason), "usage": write_usage(finish.usage)}
-        self.out.append(_BEFORE_ENDING + dumps(event | finish.extras if finish.extras else event) + _AFTER_ENDING)
+        if finish.stop_sequence or finish.detail or (stop := _PLAIN_STOPS.get(reason)) is None:
+            stop = dumps(response.stop(finish, reason))
+        usage = dumps(write_usage(finish.usage))
+        extras = extra_keys(finish.extras) if finish.extras else b""
+        self.out.append(b"".join((_BEFORE_STOP, stop, b',"usage":', usage, extras, _AFTER_USAGE)))
 
     def _end_call(self, call: Call) -> None:
         self._call = None

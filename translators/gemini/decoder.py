@@ -123,8 +123,8 @@ class GeminiDecoder(Decoder):
             self.raw_finish, self.finish_detail = feedback.block_reason, feedback.block_reason_message
 
     def _read_part(self, part: Json) -> None:
-        text = text_at(part, "text")
-        signature = text_at(part, "thoughtSignature")
+        text = text_at(part, "text") if "text" in part else ""
+        signature = text_at(part, "thoughtSignature") if "thoughtSignature" in part else ""
         if not _CARRIED_KEYS.issuperset(part):
             self._read_uncarried(part)
             if "text" not in part and "functionCall" not in part:

@@ -7,7 +7,7 @@ from orjson import dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.schemas.protocols import Json
-from wireshift.translators.encoder import Delta, Slot, StreamEncoder
+from wireshift.translators.encoder import Delta, Slot, StreamEncoder, extra_keys
 from wireshift.translators.json_text import quote
 from wireshift.translators.openai_chat.reasoning import stands_alone, write_detail
 from wireshift.translators.openai_chat.response import annotation, tool_call
@@ -105,7 +105,7 @@ class ChatEncoder(StreamEncoder):
         else:
             pieces += b"}]}\n\n", opening, b'"choices":[],"usage":', dumps(write_usage(finish.usage))
         if finish.extras:
-            pieces += b",", dumps(finish.extras)[1:-1]
+            pieces.append(extra_keys(finish.extras))
         pieces.append(b"}\n\ndata: [DONE]\n\n")
         self.out.append(b"".join(pieces))
 
