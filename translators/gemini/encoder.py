@@ -6,14 +6,21 @@ from collections import deque
 from orjson import Fragment, dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
+from wireshift.schemas.protocols import GEMINI
 from wireshift.translators.answer import Part
-from wireshift.translators.encoder import Delta, KeepingSlot, StreamEncoder, no_frame
+from wireshift.translators.encoder import Delta, KeepingSlot, StreamEncoder, extra_keys, no_frame
+from wireshift.translators.finish import WRITE
 from wireshift.translators.gemini import response
 from wireshift.translators.gemini.grounding import write_grounding
 from wireshift.translators.json_text import quote
 
-_BEFORE_PART = b'data: {"candidates":[{"content":{"role":"model","parts":['
+_BEFORE_CANDIDATE = b'data: {"candidates":['
+_BEFORE_PART = _BEFORE_CANDIDATE + b'{"content":{"role":"model","parts":['
 _BEFORE_TEXT = _BEFORE_PART + b'{"text":'
+_PLAIN_ENDINGS = {
+    reason: dumps(response.last_candidate([], Finish(meaning), reason, None))
+    for meaning, reason in WRITE[GEMINI].items()
+}
 _LINE_BREAKS = [(char.encode(), b"\\u%04x" % ord(char)) for char in "\x85\u2028\u2029"]
 
 
@@ -23,6 +30,11 @@ def _escaped(written: bytes) -> bytes:
         for raw, escaped in _LINE_BREAKS:
             written = written.replace(raw, escaped)
     return written
+
+
+def _identity(head: Head) -> bytes:
+    """From the bracket that closes the candidates."""
+    return _escaped(b"".join((b'],"modelVersion":', quote(head.model), b',"responseId":', quote(head.id))))
 
 
 class _Slot(KeepingSlot):
@@ -45,8 +57,7 @@ class GeminiEncoder(StreamEncoder):
 
     def start(self, head: Head) -> None:
         self.head = head
-        identity = b'}]},"index":0}],"modelVersion":', quote(head.model), b',"responseId":', quote(head.id), b"}\n\n"
-        self._after_text = _escaped(b"".join(identity))
+        self._after_text = b'}]},"index":0}' + _identity(head) + b"}\n\n"
         self._text_delta = _Slot((_BEFORE_TEXT, self._after_text), self._texts).fill
 
     def text(self, text: str) -> None:
@@ -94,14 +105,23 @@ class GeminiEncoder(StreamEncoder):
         return b"data: %b\n\n" % _escaped(dumps(response.GeminiWriter.error_body(failure)))
 
     def _write_ending(self, finish: Finish, reason: str) -> None:
+        candidate = _PLAIN_ENDINGS.get(reason)
+        if candidate is None or self._text_signature or self._citations or finish.detail:
+            candidate = self._last_candidate(finish, reason)
+        pieces = [_BEFORE_CANDIDATE, candidate, _identity(self.head)]  # the model may have been named late
+        if finish.usage is not None:
+            pieces += b',"usageMetadata":', dumps(response.usage_metadata(finish.usage, self))
+        if finish.extras:
+            pieces.append(_escaped(extra_keys(finish.extras)))
+        pieces.append(b"}\n\n")
+        self.out.append(b"".join(pieces))
+
+    def _last_candidate(self, finish: Finish, reason: str) -> bytes:
         parts = [response.signed_text("", self._text_signature)] if self._text_signature else []
-        grounding = (
-            write_grounding([(0, Part("text", self._texts, 0, None, self._citations))], self)
-            if self._citations
-            else None
-        )
-        chunk = response.last_chunk(self, parts, finish, reason, grounding)
-        self.out.append(b"data: " + _escaped(dumps(chunk | finish.extras if finish.extras else chunk)) + b"\n\n")
+        grounding = None
+        if self._citations:
+            grounding = write_grounding([(0, Part("text", self._texts, citations=self._citations))], self)
+        return _escaped(dumps(response.last_candidate(parts, finish, reason, grounding)))
 
     def _write_signed(self, text: str) -> None:
         if self._text_signature is not None:

@@ -1,6 +1,6 @@
 """A whole Gemini response, and the shapes that a stream shares with it."""
 
-from wireshift.schemas.events import Call, Failure, Finish, Signature
+from wireshift.schemas.events import Call, Failure, Finish, Signature, Usage
 from wireshift.schemas.protocols import Json
 from wireshift.translators.answer import Part, ResponseWriter
 from wireshift.translators.calls import arguments_object
@@ -33,7 +33,11 @@ class GeminiWriter(ResponseWriter):
                     parts.append({})
                 parts[-1]["text"] = part.text  # beside the signature that came before it, if one did
                 texts.append((len(parts) - 1, part))
-        return last_chunk(self, parts, finish, reason, write_grounding(texts, self) if self.citations else None)
+        candidate = last_candidate(parts, finish, reason, write_grounding(texts, self) if self.citations else None)
+        body: Json = {"candidates": [candidate], "modelVersion": self.head.model, "responseId": self.head.id}
+        if finish.usage is not None:
+            body["usageMetadata"] = usage_metadata(finish.usage, self)
+        return body
 
 
 def _thought_parts(text: str, signature: Signature | None) -> list[Json]:
@@ -57,16 +61,17 @@ def function_call(call: Call, args: object) -> Json:
     return {"functionCall": {"id": call.id, "name": call.name, "args": args}, "thoughtSignature": signature}
 
 
-def last_chunk(encoder: Encoder, parts: list[Json], finish: Finish, reason: str, grounding: Json | None) -> Json:
+def last_candidate(parts: list[Json], finish: Finish, reason: str, grounding: Json | None) -> Json:
     """It always has a part, since the SDK's chats drop a turn in which a chunk has none."""
     candidate = {"content": {"role": "model", "parts": parts or [{"text": ""}]}, "finishReason": reason, "index": 0}
     if finish.detail:
         candidate["finishMessage"] = finish.detail
     if grounding:
         candidate["groundingMetadata"] = grounding
-    chunk: Json = {"candidates": [candidate], "modelVersion": encoder.head.model, "responseId": encoder.head.id}
-    if finish.usage:
-        chunk["usageMetadata"] = write_usage(finish.usage)
-        if finish.usage.cache_write:
-            encoder.note("usage.cache_write_tokens", "cache writes, apart from the other input tokens")
-    return chunk
+    return candidate
+
+
+def usage_metadata(usage: Usage, encoder: Encoder) -> Json:
+    if usage.cache_write:
+        encoder.note("usage.cache_write_tokens", "cache writes, apart from the other input tokens")
+    return write_usage(usage)

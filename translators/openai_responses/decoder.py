@@ -251,12 +251,18 @@ class ResponsesDecoder(Decoder):
         length = 0  # of the item's text before this part
         for part in whole.content if isinstance(whole.content, list) else ():
             if part.annotations:
-                first = next((sent for sent in item.parts.values() if sent.channel == "output_text"), None)
+                offset = self._text_offset(item) + length
                 for annotation in part.annotations:
-                    self._cite(item, annotation, (first.offset if first else self._length) + length)
+                    self._cite(item, annotation, offset)
             if part.logprobs:
                 self.sink.note("output.content.logprobs", "log probabilities")
             length += len(part.text or "")
+
+    def _text_offset(self, item: _Item) -> int:
+        for part in item.parts.values():
+            if part.channel == "output_text":
+                return part.offset
+        return self._length
 
     def _complete_item(self, item: _Item, whole: wire.Item, parts: list[wire.Part]) -> None:
         """Goes by the item's text as a whole, since its parts may not be numbered as they were streamed."""
@@ -294,6 +300,8 @@ class ResponsesDecoder(Decoder):
 
     def _complete(self, part: _Part, whole: str | None) -> None:
         sent = "".join(part.pieces)
+        if sent and not self._run_start:
+            part.pieces = [sent]  # to join them only once
         if whole == sent:
             return
         if whole and whole.startswith(sent):
