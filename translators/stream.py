@@ -47,16 +47,15 @@ class StreamTranslator:
         # A `Translation` does this for any number of targets, but slowly enough to show in a short response.
         ledger, limits = Ledger(), options.limits
         frames: list[bytes] = []
-        own = encoder = None
+        room, ordinary = limits.response_bytes, limits.ordinary_event_bytes
         if source == target:
             own = Passthrough(target, options, ledger, frames, frames, encoder=STREAM_ENCODERS[target])
+            decoder = DECODERS[source](Fanout(()), options, key, created)
+            self._feeder = Feeder(decoder, ledger, (), own, frames, limits, room, ordinary)
         else:
             encoder = STREAM_ENCODERS[target](target, options, ledger, frames, frames)
-        decoder = DECODERS[source](encoder or Fanout(()), options, key, created)
-        room, ordinary = limits.response_bytes, limits.ordinary_event_bytes
-        self._feeder = Feeder(
-            decoder, ledger, (encoder,) if encoder else (), own, frames, limits, room, ordinary, encoder
-        )
+            decoder = DECODERS[source](encoder, options, key, created)
+            self._feeder = Feeder(decoder, ledger, (encoder,), None, frames, limits, room, ordinary, encoder)
         self._source, self._target = source, target
         self.feed = self._feeder.feed  # not a method of this class, which would be one more call for each event
 

@@ -48,6 +48,7 @@ class _Slot(KeepingSlot):
 class GeminiEncoder(StreamEncoder):
     RAISES = re.compile(rb'^data: \{\s*"error"\s*:')
 
+    _identity: tuple[str, bytes] = ("", b"")  # the model as first named, and what `_identity` made of it
     _after_text: bytes = b""  # from the brace that closes the part
     _text_delta: Delta = no_frame
     _texts: list[str] = []  # kept for the citations, whose spans are counted in bytes
@@ -57,7 +58,8 @@ class GeminiEncoder(StreamEncoder):
 
     def start(self, head: Head) -> None:
         self.head = head
-        self._after_text = b'}]},"index":0}' + _identity(head) + b"}\n\n"
+        self._identity = head.model, (identity := _identity(head))
+        self._after_text = b'}]},"index":0}' + identity + b"}\n\n"
         self._text_delta = _Slot((_BEFORE_TEXT, self._after_text), self._texts).fill
 
     def text(self, text: str) -> None:
@@ -108,7 +110,8 @@ class GeminiEncoder(StreamEncoder):
         candidate = _PLAIN_ENDINGS.get(reason)
         if candidate is None or self._text_signature or self._citations or finish.detail:
             candidate = self._last_candidate(finish, reason)
-        pieces = [_BEFORE_CANDIDATE, candidate, _identity(self.head)]  # the model may have been named late
+        model, identity = self._identity
+        pieces = [_BEFORE_CANDIDATE, candidate, identity if model == self.head.model else _identity(self.head)]
         if finish.usage is not None:
             pieces += b',"usageMetadata":', dumps(response.usage_metadata(finish.usage, self))
         if finish.extras:

@@ -138,7 +138,8 @@ class ResponsesDecoder(Decoder):
 
     def on_arguments_delta(self, event: wire.Event) -> Run | None:
         if fragment := _text(event.delta):
-            calls, draft = self._calls(), self._draft(self._item(event.output_index, "function_call"))
+            calls, item = self.calls or self._calls(), self._item(event.output_index, "function_call")
+            draft = item.draft = item.draft or calls.open()
             calls.extend(draft, fragment)
             return calls.run(draft, _proof(event))
         return None
@@ -218,11 +219,11 @@ class ResponsesDecoder(Decoder):
     def _read_item(self, item: _Item, whole: wire.Item, done: bool) -> None:
         if whole.type == "function_call":
             if not item.done:
-                self._read_call(item, whole.call_id, whole.name, whole.arguments)
+                draft = self._read_call(item, whole.call_id, whole.name, whole.arguments)
                 if whole.namespace:
                     self.sink.note("output.function_call.namespace", "a function's namespace")
                 if done:
-                    self._calls().end(self._draft(item))
+                    self._calls().end(draft)
         elif whole.type not in ("message", "reasoning"):
             self._skip_item(whole)
         elif done:
@@ -355,22 +356,20 @@ class ResponsesDecoder(Decoder):
             self._start()
             self.sink.citation(citation)
 
-    def _draft(self, item: _Item) -> Draft:
-        item.draft = item.draft or self._calls().open()
-        return item.draft
-
-    def _read_call(self, item: _Item, id: str | None, name: str | None, arguments: object) -> None:
-        calls, draft = self._calls(), self._draft(item)
+    def _read_call(self, item: _Item, id: str | None, name: str | None, arguments: object) -> Draft:
+        calls = self.calls or self._calls()
+        draft = item.draft = item.draft or calls.open()
         draft.id = draft.id or id
         if name and draft.call is None:
             calls.announce(draft, name)
-        if arguments:
-            sent, stated = "".join(draft.fragments), arguments_text(arguments)
+        if arguments and arguments != (sent := "".join(draft.fragments)):
+            stated = arguments_text(arguments)
             if not stated.startswith(sent):
                 if "".join(stated.split()) != "".join(sent.split()):
                     self._warn_of_difference()
             elif len(stated) > len(sent):
                 calls.extend(draft, stated[len(sent) :])
+        return draft
 
     def _skip_item(self, whole: wire.Item) -> None:
         kind = whole.type
