@@ -11,7 +11,7 @@ from wireshift.schemas.wire.common import Shape
 from wireshift.translators.depth import nests_deeper
 
 quote = msgspec.json.Encoder().encode
-"""A string as JSON: the same bytes as orjson gives, in half of the time."""
+"""A string as JSON: the same bytes as orjson gives, in half of the time where it is as short as a delta."""
 parse_object = msgspec.json.Decoder(Shape | None).decode
 """Checks that the text is one JSON object or `null`, and keeps none of it."""
 

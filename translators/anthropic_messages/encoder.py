@@ -88,7 +88,7 @@ class AnthropicEncoder(StreamEncoder):
         else:
             if self._open != "thinking":
                 self._begin("thinking")
-            value = quote(response.thinking_signature(signature))
+            value = dumps(response.thinking_signature(signature))
             self.out.append(_WHOLE_DELTA % (self._index, b"signature_delta", b"signature", value))
         return self._stop()
 

@@ -110,8 +110,9 @@ class GeminiDecoder(Decoder):
         if grounding := candidate.grounding_metadata:
             if grounding.web_search_queries or grounding.search_entry_point:
                 self.sink.note("candidates[0].groundingMetadata.webSearchQueries", "the provider's own work")
-            if grounding.grounding_chunks and not all(chunk.web for chunk in grounding.grounding_chunks):
-                self.sink.note("candidates[0].groundingMetadata.groundingChunks", "citations of files and places")
+            for chunk in grounding.grounding_chunks or ():
+                if chunk.web is None:
+                    self.sink.note("candidates[0].groundingMetadata.groundingChunks", "citations of files and places")
             if grounding.grounding_chunks or grounding.grounding_supports:
                 self._groundings.append(grounding)
 

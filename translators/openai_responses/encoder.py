@@ -228,7 +228,7 @@ class ResponsesEncoder(StreamEncoder):
                 self._length += len(text)
         address, ends = part.address, self._ends
         self.out.append(
-            _PART_EVENTS[part.kind].done % (address, quote(text), next(ends), address, dumps(written), next(ends))
+            _PART_EVENTS[part.kind].done % (address, dumps(text), next(ends), address, dumps(written), next(ends))
         )
         return text
 
