@@ -8,7 +8,7 @@ from wireshift.schemas.events import Call, Signature, Sink
 from wireshift.schemas.protocols import Json
 from wireshift.translators.depth import nests_deeper
 from wireshift.translators.ids import digest
-from wireshift.translators.json_text import parse_object, quote
+from wireshift.translators.json_text import parse_object
 from wireshift.translators.runs import Proof, Run, Take
 from wireshift.translators.state import State
 
@@ -36,15 +36,14 @@ class Calls(State):
     """Gemini's signature for the next call, which other protocols carry just before it."""
 
     def open(self, id: str | None = None) -> Draft:
-        if self._drafts:
-            self.settle()
+        self.settle()
         self._drafts.append(draft := Draft(id))
         return draft
 
     def add_whole(self, id: str | None, name: str, arguments: str | Json | None, signature: Signature | None) -> None:
         call = self._start(id, name, signature)
         if isinstance(arguments, dict):
-            text = quote(arguments).decode()
+            text = arguments_text(arguments)
         elif arguments and not arguments.isspace():
             text, call.valid = arguments, self._is_object(arguments)
             self.any_bad |= not call.valid
@@ -86,7 +85,7 @@ class Calls(State):
             draft.fragments_when_tried = len(draft.fragments)
             arguments = "".join(draft.fragments)
             if arguments.rstrip().endswith("}") and self._is_object(arguments):
-                self._end(draft, draft.call, arguments, True)
+                self._end(draft, draft.call, arguments, valid=True)
 
     def end(self, draft: Draft) -> None:
         if draft.ended:
@@ -138,7 +137,7 @@ class Calls(State):
 
 
 def arguments_text(arguments: object) -> str:
-    return arguments if isinstance(arguments, str) else quote(arguments).decode()
+    return arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
 
 
 def arguments_object(call: Call) -> dict[str, object]:

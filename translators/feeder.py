@@ -107,7 +107,7 @@ class Feeder(State):
         elif self._splitting or (self._between_events and is_one_event(chunk)):
             data, chunk = read_frame(chunk)
             if head or LF in data or CR in rest:
-                rest = b""  # no run begins with such an event
+                rest = b""  # a run begins only where the data is the first line, and the only one
             if not self._admit(data, chunk):
                 return self._take()
         else:
@@ -181,21 +181,21 @@ class Feeder(State):
             self._limits.event_bytes, begun=self._room + len(chunk) < self._limits.response_bytes
         )
         output = self._feed_events(framer.feed(chunk))
-        self._stand(framer.between_events)
+        self._set_place(framer.between_events)
         return output
 
     def _feed_events(self, events: list[bytes]) -> bytes:
         if not events:
             return b""
         self._splitting = True
-        self._stand(between_events=True)
+        self._set_place(between_events=True)
         self._room += sum(map(len, events))  # they were counted as they came
         output = b"".join(map(self.feed, events))
         self._splitting = False
         return output
 
-    def _stand(self, between_events: bool) -> None:
-        """Opens or shuts the quick ways of `feed`."""
+    def _set_place(self, between_events: bool) -> None:
+        """Notes whether the next byte begins an event, and opens or shuts the quick ways of `feed` to match."""
         self._between_events = between_events
         quick = between_events and not self.decoder.ended and not (self._repairer and self._repairer.waiting)
         self._ordinary_bytes = self._limits.ordinary_event_bytes if quick else 0
@@ -236,7 +236,7 @@ class Feeder(State):
                 repairer.recover(data, error)
             else:
                 repairer.read(data)
-            self._stand(between_events=True)
+            self._set_place(between_events=True)
 
     def _end(self) -> None:
         self._ordinary_bytes = 0

@@ -78,7 +78,7 @@ class Output(State):
     def _write_error(self, failure: Failure) -> None: ...
 
     def _report(self, severity: Severity, code: Code, field: str, message: str) -> None:
-        if len(message) + len(field) > MAX_NAME_LENGTH:
+        if len(message) > MAX_NAME_LENGTH or len(field) > MAX_NAME_LENGTH:
             message, field = message[: 2 * MAX_NAME_LENGTH], field[:MAX_NAME_LENGTH]
         noted = self._noted
         if severity == "fatal":

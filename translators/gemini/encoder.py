@@ -48,7 +48,8 @@ class _Slot(KeepingSlot):
 class GeminiEncoder(StreamEncoder):
     RAISES = re.compile(rb'^data: \{\s*"error"\s*:')
 
-    _identity: tuple[str, bytes] = ("", b"")  # the model as first named, and what `_identity` made of it
+    _first_model: str = ""
+    _first_identity: bytes = b""
     _after_text: bytes = b""  # from the brace that closes the part
     _text_delta: Delta = no_frame
     _texts: list[str] = []  # kept for the citations, whose spans are counted in bytes
@@ -57,8 +58,8 @@ class GeminiEncoder(StreamEncoder):
     _calls: deque[Call] | None = None
 
     def start(self, head: Head) -> None:
-        self.head = head
-        self._identity = head.model, (identity := _identity(head))
+        self.head, self._first_model = head, head.model
+        self._first_identity = identity = _identity(head)
         self._after_text = b'}]},"index":0}' + identity + b"}\n\n"
         self._text_delta = _Slot((_BEFORE_TEXT, self._after_text), self._texts).fill
 
@@ -110,8 +111,8 @@ class GeminiEncoder(StreamEncoder):
         candidate = _PLAIN_ENDINGS.get(reason)
         if candidate is None or self._text_signature or self._citations or finish.detail:
             candidate = self._last_candidate(finish, reason)
-        model, identity = self._identity
-        pieces = [_BEFORE_CANDIDATE, candidate, identity if model == self.head.model else _identity(self.head)]
+        named_late = self.head.model != self._first_model
+        pieces = [_BEFORE_CANDIDATE, candidate, _identity(self.head) if named_late else self._first_identity]
         if finish.usage is not None:
             pieces += b',"usageMetadata":', dumps(response.usage_metadata(finish.usage, self))
         if finish.extras:

@@ -1,7 +1,6 @@
 """Web citations in Gemini, which counts a span in UTF-8 bytes."""
 
 from collections.abc import Callable
-from operator import attrgetter
 from typing import TypeVar
 
 from wireshift.schemas.events import Citation, Sink
@@ -9,7 +8,6 @@ from wireshift.schemas.protocols import Json
 from wireshift.schemas.wire import gemini as wire
 from wireshift.translators.answer import Part
 
-_start, _end = attrgetter("start"), attrgetter("end")
 _Text = TypeVar("_Text", str, bytes)
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
@@ -17,9 +15,9 @@ _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 def read_grounding(groundings: list[wire.Grounding], text: str, part_starts: dict[int, int]) -> list[Citation]:
     """`part_starts` gives, in bytes, where each part of a whole response begins; a stream counts from its start."""
     cited: dict[tuple[str, str, int, int], None] = {}  # in order, and once however many chunks repeat it
-    placed: dict[str, None] = {}
+    placed = set()
     sources: list[wire.GroundingChunk] = []
-    same_units = text.isascii()
+    same_units = text.isascii()  # and no span needs cutting to fit
     for grounding in groundings:
         sources = grounding.grounding_chunks or sources
         for support in grounding.grounding_supports or ():
@@ -30,7 +28,8 @@ def read_grounding(groundings: list[wire.Grounding], text: str, part_starts: dic
             same_units = same_units and 0 <= start <= end <= len(text)
             for index in support.grounding_chunk_indices or ():
                 if 0 <= index < len(sources) and (web := sources[index].web) and web.uri:
-                    cited[web.uri, web.title or "", start, end] = placed[web.uri] = None
+                    cited[web.uri, web.title or "", start, end] = None
+                    placed.add(web.uri)
     for grounding in groundings:
         for chunk in grounding.grounding_chunks or ():
             if (web := chunk.web) and web.uri and web.uri not in placed:
@@ -47,9 +46,9 @@ def write_grounding(parts: list[tuple[int, Part]], sink: Sink) -> Json:
     spans: dict[tuple[int, int, int], list[int]] = {}
     quoting = False
     for index, part in parts:
-        text, base = part.text, part.offset
-        offsets = {*map(_start, part.citations), *map(_end, part.citations)}
-        at = _convert_offsets(text, offsets, len if text.isascii() else _bytes, base)
+        text = part.text
+        offsets = {cited.start for cited in part.citations} | {cited.end for cited in part.citations}
+        at = _convert_offsets(text, offsets, len if text.isascii() else _bytes, part.offset)
         for cited in part.citations:
             if not quoting and (cited.quote or cited.encrypted_index):
                 quoting = True

@@ -25,13 +25,12 @@ _REASONING = b'{"reasoning_content":\0,"reasoning_details":[{"type":"reasoning.t
 
 
 @lru_cache(maxsize=1024)
-def _around(delta: bytes, *numbers: int) -> tuple[bytes, tuple[bytes, ...]]:
-    """What stands before a delta's text, and the rest. A NUL in `delta` marks each place of the text."""
-    before, *rest = (_BEFORE_DELTA + delta % numbers + _AFTER_DELTA).split(b"\0")
-    return before, tuple(rest)
+def _around(delta: bytes, *numbers: int) -> tuple[bytes, ...]:
+    """What stands around a delta's text, after the chunk's opening. A NUL in `delta` marks each place of the text."""
+    return tuple((_BEFORE_DELTA + delta % numbers + _AFTER_DELTA).split(b"\0"))
 
 
-_BEFORE_TEXT, (_AFTER_TEXT,) = _around(b'{"content":\0}')
+_BEFORE_TEXT, _AFTER_TEXT = _around(b'{"content":\0}')
 
 
 class ChatEncoder(StreamEncoder):
@@ -109,8 +108,8 @@ class ChatEncoder(StreamEncoder):
         pieces.append(b"}\n\ndata: [DONE]\n\n")
         self.out.append(b"".join(pieces))
 
-    def _delta(self, around: tuple[bytes, tuple[bytes, ...]]) -> Delta:
-        return Slot((self._opening + around[0],) + around[1]).fill
+    def _delta(self, around: tuple[bytes, ...]) -> Delta:
+        return Slot((self._opening + around[0], *around[1:])).fill
 
     def _write_delta(self, delta: Json) -> None:
         self._run = None

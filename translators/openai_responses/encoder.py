@@ -174,7 +174,7 @@ class ResponsesEncoder(StreamEncoder):
         self.out.append(self.error_frame(named(failure), position))
 
     def _write_ending(self, finish: Finish, reason: str) -> None:
-        self._end_item(None, "completed" if reason == "completed" else "incomplete")
+        self._end_item(status="completed" if reason == "completed" else "incomplete")
         final = response.final_response(self, self._output, finish, reason)
         written = dumps(final | finish.extras if finish.extras else final)
         self.out.append(b"".join((_LIFECYCLE[final["status"]], written, next(self._ends))))
