@@ -119,6 +119,29 @@ def test_made_up_ids_are_stable_and_differ_between_responses(source, target):
     assert ids("one", key="c") == made[0]
 
 
+def test_a_stray_done_seeds_no_id():
+    answer = gemini({"text": "Hi"}, id="", finishReason="STOP")
+    assert convert(sse([DONE, answer]), GEMINI, CHAT)[0] == convert(sse([answer]), GEMINI, CHAT)[0]
+
+
+def test_the_ending_has_a_model_that_was_named_late():
+    output, _ = convert(sse([chat({"content": "Hi"}, model=""), chat({}, "stop")]), CHAT, GEMINI)
+    assert [event["modelVersion"] for event in events_of(output)] == ["unknown", "model-1"]
+    output, _ = convert(sse([gemini({"text": "Hi"}, model=""), gemini(finishReason="STOP")]), GEMINI, CHAT)
+    assert [event["model"] for event in events_of(output)] == ["unknown", "unknown", "model-1"]
+
+
+@pytest.mark.parametrize(
+    ("text", "start", "end", "span"), [("abcdef", 1, 4, (1, 4)), ("abc", -2, 9, (0, 3)), ("aébc", 1, 4, (1, 3))]
+)
+def test_a_gemini_span_is_counted_in_characters_within_the_text(text, start, end, span):
+    support = {"segment": {"startIndex": start, "endIndex": end}, "groundingChunkIndices": [0]}
+    grounding = {"groundingChunks": [{"web": {"uri": "https://a.example"}}], "groundingSupports": [support]}
+    output, _ = convert(sse([gemini({"text": text}, finishReason="STOP", groundingMetadata=grounding)]), GEMINI, CHAT)
+    cited = events_of(output)[2]["choices"][0]["delta"]["annotations"][0]["url_citation"]
+    assert (cited["start_index"], cited["end_index"]) == span
+
+
 @pytest.mark.parametrize(("source", "time"), [(RESPONSES, 1_790_000_000), (ANTHROPIC, 12), (GEMINI, 12)])
 def test_the_time_is_the_sources_or_else_the_callers(source, time):
     output, _ = convert(Answer().stream(source), source, CHAT, created=12.5)
@@ -189,8 +212,10 @@ def test_json_that_never_closes_is_too_deep_too(opening):
         load_json(opening * 513)
 
 
-def test_an_event_with_empty_data_has_no_position():
-    _, translator = convert([b"event: ping\ndata: \n\n", b"data: {\n\n"], ANTHROPIC, CHAT)
+@pytest.mark.parametrize("depth", [2, 512])
+def test_an_event_with_empty_data_has_no_position(depth):
+    options = Options(limits=Limits(json_depth=depth))
+    _, translator = convert([b"event: ping\ndata: \n\n", b"data: {\n\n"], ANTHROPIC, CHAT, options=options)
     assert [problem.event for problem in translator.errors] == [0]
 
 

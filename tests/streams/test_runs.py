@@ -66,6 +66,8 @@ def assert_as_reference(events, source, seed):
     chance = random.Random(seed)
     dump = chance.choice(DUMPS)
     frames = [frame(event, dump) for event in events]
+    if seed % 7 == 3:  # the name after the data, as Bedrock writes it
+        frames = [b"\n".join(reversed(event.splitlines()[:-1])) + b"\n\n" for event in frames]
     frames = [event.replace(b"\n", b"\r\n") for event in frames] if seed % 5 == 0 else frames
     targets = PROTOCOLS if seed % 2 else [chance.choice(PROTOCOLS)]
     policy = chance.choice(("default", "default", "strict", "lenient"))
@@ -185,6 +187,8 @@ BESIDE = {
         ("delta", lambda n: {"finish_reason": "stop", "stop_reason": f"END{n}"}),
         ("delta", lambda n: {"index": n // 15}),
         ("delta", lambda n: {"logprobs": {"content": [{"token": "a", "logprob": -n}]} if n > 9 else None}),
+        ("delta", lambda n: {"content_filter_results": {"hate": {"filtered": n > 15}}}),
+        ("delta", lambda n: {"content_filter_results": {"hate": {}}, "logprobs": {"content": [{}] * (n > 9)}}),
         ("content", lambda n: {"reasoning_content": f"r{n}"}),
         ("content", lambda n: {"role": "assistant", "refusal": "no" if n > 15 else "", "novel": n // 12}),
         ("reasoning_content", lambda n: {"reasoning": f"r{n}"}),
@@ -201,6 +205,7 @@ BESIDE = {
         ("content_index", lambda n: {"content_index": n // 8}),
         ("summary_index", lambda n: {"summary_index": n // 8}),
         ("logprobs", lambda n: {"logprobs": [{"token": "a", "logprob": -n}] * (n > 9)}),
+        ("logprobs", lambda n: {"logprobs": [{"token": "a"}] if n < 15 else [{}, "no entry"]}),
         ("logprobs", lambda n: {"type": "response.refusal.delta" if n > 15 else "response.output_text.delta"}),
     ],
     ANTHROPIC: [
