@@ -99,8 +99,8 @@ class Feeder(State):
                 if not self._between_events:
                     return self._split(chunk)
                 limits = self._limits
-                within = data and self._ordinary_bytes and size <= limits.event_bytes
-                if (not within or nests_deeper(data, limits.json_depth)) and not self._admit(data, chunk):
+                unusual = not data or not self._ordinary_bytes or size > limits.event_bytes
+                if (unusual or nests_deeper(data, limits.json_depth)) and not self._admit(data, chunk):
                     return self._take()
         elif self._own is None and size <= self._ordinary_bytes and is_comment(chunk):
             return b""

@@ -51,8 +51,7 @@ class AnthropicDecoder(Decoder):
     _blocks: dict[int, _Block] = {}
     _usual: bool | None = None
     """Whether the deltas are laid out as Anthropic itself writes them. The first one tells."""
-    _length: int = 0  # of the closed blocks' text, but for `_unmeasured`
-    _unmeasured: list[str] = []
+    _length: int = 0
 
     def read_event(self, data: bytes) -> Run | None:
         event = _parse(data)
@@ -213,17 +212,15 @@ class AnthropicDecoder(Decoder):
                 self._calls().extend(block.draft, msgspec.json.encode(block.input).decode())
             self._calls().end(block.draft)
         elif not block.skipped:
-            if block.citations is None:
-                self._unmeasured += block.texts
-            else:
-                self._cite(block.citations, block.texts)
+            start = self._length
+            self._length += len("".join(block.texts))
+            if block.citations is not None:
+                self._cite(block.citations, start)
             if block.signature:
                 self._sign(unmark(block.signature, "anthropic"))
             self.sink.part_end()
 
-    def _cite(self, citations: list[wire.Citation], texts: list[str]) -> None:
-        start = self._length + len("".join(self._unmeasured))
-        self._length, self._unmeasured = start + len("".join(texts)), []
+    def _cite(self, citations: list[wire.Citation], start: int) -> None:
         for cited in citations:
             if cited.type == WEB_CITATION and cited.url:
                 self.sink.citation(read_citation(cited, start, self._length))

@@ -70,8 +70,7 @@ class AnthropicEncoder(StreamEncoder):
             if self._call is not None:
                 return self._wait(AnthropicEncoder.text, text)
             self._begin("text")
-        self.next_delta = delta = self._delta
-        return self.out.append(delta(text))
+        return self._write_delta(text)
 
     def reasoning(self, text: str) -> None:
         if self._open != "thinking":
@@ -172,8 +171,7 @@ class AnthropicEncoder(StreamEncoder):
         return self._text_start + len(text)
 
     def _begin(self, kind: _Kind, block: Json | None = None) -> None:
-        if self._open is not None:
-            self.out.append(self._stop_frame)
+        self._stop()
         self._open = kind
         self._index = index = self._index + 1
         start, around, self._stop_frame = _block_frames(kind, index)

@@ -104,7 +104,9 @@ class ChatDecoder(Decoder):
                 addition = self._read_delta(choice.delta, "delta")
             if choice.logprobs or choice.content_filter_results:
                 self._note_ratings(choice)
-                if addition is not None:
+                if choice.logprobs:
+                    addition = None
+                elif addition is not None:
                     addition.delta = None  # a shape refuses ratings, but a stencil repeats only what was noted
             if choice.finish_reason or choice.error:
                 self._read_choice_ending(choice)

@@ -54,23 +54,23 @@ def _shapes(
     key: str, keys: tuple[str, ...], passed_over: frozenset[str], call_index: int | None
 ) -> tuple[Proof, Proof]:
     """Of a choice and of a chunk: text under `key`, and nothing under the other `keys` but those `passed_over`."""
-    value: Any = Text
+    holder: tuple[str, Any] = "text", Text
     if key == "tool_calls":
         function = struct(
             ("text", Text), ("name", Empty, None), rename={"text": "arguments"}, forbid_unknown_fields=True
         )
         rest = ("id", Empty, None), ("type", Literal["function", None], None)
         index = ("index", Literal[call_index]) if call_index is not None else exactly("index", None)
-        value = _only(struct(("function", function), index, *rest, forbid_unknown_fields=True))
+        holder = "calls", _only(struct(("function", function), index, *rest, forbid_unknown_fields=True))
     names = {f"padding_{number}": name for number, name in enumerate(keys) if name != key}
     padding = [(field, Any if name in passed_over else Empty, None) for field, name in names.items()]
-    delta = struct(("text", value), *padding, rename=names | {"text": key}, forbid_unknown_fields=True)
+    delta = struct(holder, *padding, rename=names | {holder[0]: key}, forbid_unknown_fields=True)
     choice = struct(("delta", delta), exactly("index", 0), *_NOT_IN_CHOICE)
     of_choice, of_chunk = parser(choice), parser(struct(("choices", _only(choice)), *_NOT_IN_CHUNK))
     if key == "tool_calls":
         return (
-            shape(lambda data: of_choice(data).delta.text[0].function),
-            shape(lambda data: of_chunk(data).choices[0].delta.text[0].function),
+            shape(lambda data: of_choice(data).delta.calls[0].function),
+            shape(lambda data: of_chunk(data).choices[0].delta.calls[0].function),
         )
     return shape(lambda data: of_choice(data).delta), shape(lambda data: of_chunk(data).choices[0].delta)
 

@@ -138,8 +138,8 @@ class ResponsesDecoder(Decoder):
 
     def on_arguments_delta(self, event: wire.Event) -> Run | None:
         if fragment := _text(event.delta):
-            calls, item = self.calls or self._calls(), self._item(event.output_index, "function_call")
-            draft = item.draft = item.draft or calls.open()
+            calls, item = self._calls(), self._item(event.output_index, "function_call")
+            draft = item.draft or self._read_call(item, None, None, None)
             calls.extend(draft, fragment)
             return calls.run(draft, _proof(event))
         return None
