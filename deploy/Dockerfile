@@ -1,4 +1,4 @@
-# From the project's root: docker build -f deploy/Dockerfile -t wireshift:0.1.1 .
+# From the project's root: docker build -f deploy/Dockerfile -t wireshift:0.1.2 .
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md ./

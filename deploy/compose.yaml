@@ -29,7 +29,7 @@ services:
       start_interval: 3s
 
   worker:
-    image: wireshift:0.1.1
+    image: wireshift:0.1.2
     build: {context: .., dockerfile: deploy/Dockerfile}
     pull_policy: build
     command: [run]

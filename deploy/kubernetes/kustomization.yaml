@@ -4,7 +4,7 @@ resources: [worker.yaml]
 images:
   - name: wireshift
     newName: registry.example.com/wireshift # where you pushed the image
-    newTag: 0.1.1
+    newTag: 0.1.2
 # Its name gains a hash of the file, so a change of settings rolls the workers.
 configMapGenerator:
   - name: wireshift
