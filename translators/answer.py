@@ -12,12 +12,15 @@ from wireshift.translators.state import State
 PartKind = Literal["text", "refusal", "reasoning"]
 
 
-class Part(State):
+class Passage(State):
     """A run of text. `offset` is where it begins in the answer's visible text."""
 
     kind: PartKind
     pieces: list[str]
     offset: int = 0
+
+
+class Part(Passage):
     signature: Signature | None = None
     citations: list[Citation] = []
 
@@ -26,7 +29,7 @@ class Part(State):
         return "".join(self.pieces)
 
 
-_AnyPart = TypeVar("_AnyPart", bound=Part)
+_AnyPart = TypeVar("_AnyPart", bound=Passage)
 
 
 def part_cited(parts: list[_AnyPart], citation: Citation) -> _AnyPart:

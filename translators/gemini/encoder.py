@@ -17,6 +17,8 @@ from wireshift.translators.json_text import quote
 _BEFORE_CANDIDATE = b'data: {"candidates":['
 _BEFORE_PART = _BEFORE_CANDIDATE + b'{"content":{"role":"model","parts":['
 _BEFORE_TEXT = _BEFORE_PART + b'{"text":'
+_AFTER_PART = b'}]},"index":0}'
+_AFTER_CHUNK = b"}\n\n"
 _PLAIN_ENDINGS = {
     reason: dumps(response.last_candidate([], Finish(meaning), reason, None))
     for meaning, reason in WRITE[GEMINI].items()
@@ -49,7 +51,6 @@ class GeminiEncoder(StreamEncoder):
     RAISES = re.compile(rb'^data: \{\s*"error"\s*:')
 
     _first_model: str = ""
-    _first_identity: bytes = b""
     _after_text: bytes = b""  # from the brace that closes the part
     _text_delta: Delta = no_frame
     _texts: list[str] = []  # kept for the citations, whose spans are counted in bytes
@@ -59,8 +60,7 @@ class GeminiEncoder(StreamEncoder):
 
     def start(self, head: Head) -> None:
         self.head, self._first_model = head, head.model
-        self._first_identity = identity = _identity(head)
-        self._after_text = b'}]},"index":0}' + identity + b"}\n\n"
+        self._after_text = _AFTER_PART + _identity(head) + _AFTER_CHUNK
         self._text_delta = _Slot((_BEFORE_TEXT, self._after_text), self._texts).fill
 
     def text(self, text: str) -> None:
@@ -111,13 +111,15 @@ class GeminiEncoder(StreamEncoder):
         candidate = _PLAIN_ENDINGS.get(reason)
         if candidate is None or self._text_signature or self._citations or finish.detail:
             candidate = self._last_candidate(finish, reason)
-        named_late = self.head.model != self._first_model
-        pieces = [_BEFORE_CANDIDATE, candidate, _identity(self.head) if named_late else self._first_identity]
+        identity = self._after_text.removeprefix(_AFTER_PART).removesuffix(_AFTER_CHUNK)
+        if self.head.model != self._first_model:  # it was named late
+            identity = _identity(self.head)
+        pieces = [_BEFORE_CANDIDATE, candidate, identity]
         if finish.usage is not None:
             pieces += b',"usageMetadata":', dumps(response.usage_metadata(finish.usage, self))
         if finish.extras:
             pieces.append(_escaped(extra_keys(finish.extras)))
-        pieces.append(b"}\n\n")
+        pieces.append(_AFTER_CHUNK)
         self.out.append(b"".join(pieces))
 
     def _last_candidate(self, finish: Finish, reason: str) -> bytes:

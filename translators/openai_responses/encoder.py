@@ -10,7 +10,7 @@ from orjson import dumps
 
 from wireshift.schemas.events import Call, Citation, Failure, Finish, Head, Signature
 from wireshift.schemas.protocols import Json
-from wireshift.translators.answer import Part, PartKind, part_cited
+from wireshift.translators.answer import PartKind, Passage, part_cited
 from wireshift.translators.encoder import Delta, StreamEncoder, named, no_frame
 from wireshift.translators.ids import digest
 from wireshift.translators.json_text import quote
@@ -64,7 +64,7 @@ _PART_EVENTS: dict[PartKind, _PartEvents] = {
 }
 
 
-class _Text(Part):
+class _Text(Passage):
     address: bytes = b""
     annotations: list[Json] = []
     """The final response holds this list, so it gets even those that come after the part's end."""
@@ -206,8 +206,7 @@ class ResponsesEncoder(StreamEncoder):
             parts = self._output[self._item_index]["content"]
             address = b'%b,"content_index":%d' % (self._address, len(parts))
         pieces: list[str] = []
-        self._part = part = _Text(kind, pieces, self._length)
-        part.address = address
+        self._part = part = _Text(kind, pieces, self._length, address)
         if kind == "text":
             self._texts.append(part)
         events = _PART_EVENTS[kind]

@@ -2,7 +2,7 @@
 
 from wireshift.schemas.events import Call, Citation, Finish, Signature
 from wireshift.schemas.protocols import Json
-from wireshift.translators.answer import Part, PartKind, ResponseWriter
+from wireshift.translators.answer import Part, PartKind, Passage, ResponseWriter
 from wireshift.translators.citations import write_url_citation
 from wireshift.translators.encoder import Encoder
 from wireshift.translators.ids import digest
@@ -43,7 +43,7 @@ def content_part(kind: PartKind, text: str, annotations: list[Json]) -> Json:
     return {"type": "output_text", "text": text, "annotations": annotations}
 
 
-def annotation(citation: Citation, part: Part) -> Json:
+def annotation(citation: Citation, part: Passage) -> Json:
     return write_url_citation({"type": "url_citation"}, citation, part.offset)
 
 
