@@ -128,12 +128,7 @@ class Feeder(State):
             self._own.pass_on(chunk, decoder.failure)
         if decoder.ended:
             self._end()
-        frames = self._returned
-        if not frames:
-            return b""
-        output = b"".join(frames)
-        frames.clear()
-        return output
+        return self._take() if self._returned else b""
 
     def close(
         self,

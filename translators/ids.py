@@ -4,8 +4,7 @@ import re
 from hashlib import blake2b
 
 _EMPTY_HASH = blake2b(digest_size=12)
-_MAX_CALL_ID = 40
-_is_portable = re.compile(rf"[A-Za-z0-9_-]{{1,{_MAX_CALL_ID}}}").fullmatch
+_is_portable = re.compile(r"[A-Za-z0-9_-]{1,40}").fullmatch
 
 
 def digest(seed: str | bytes) -> str:
@@ -16,6 +15,4 @@ def digest(seed: str | bytes) -> str:
 
 def portable_call_id(id: str) -> str:
     """The id itself where every provider accepts it, else one derived from it."""
-    # Most ids are identifiers, which is quicker to tell.
-    portable = len(id) <= _MAX_CALL_ID and id.isascii() and id.isidentifier()
-    return id if portable or _is_portable(id) else f"call_{digest(id)}"
+    return id if _is_portable(id) else f"call_{digest(id)}"

@@ -16,7 +16,7 @@ _marked_span = re.compile(rf"{SPAN_MARK}(\d{{1,15}}):(\d{{1,15}}):(.*)", re.DOTA
 
 def read_citation(cited: wire.Citation, block_start: int, block_end: int) -> Citation:
     index = cited.encrypted_index or ""
-    if SPAN_MARK in index and (marked := _marked_span(index)):
+    if marked := _marked_span(index):
         block_start, block_end, index = int(marked[1]), int(marked[2]), marked[3]
     return Citation(cited.url or "", cited.title or "", block_start, block_end, cited.cited_text or "", index)
 

@@ -124,8 +124,8 @@ class GeminiDecoder(Decoder):
             self.raw_finish, self.finish_detail = feedback.block_reason, feedback.block_reason_message
 
     def _read_part(self, part: Json) -> None:
-        text = text_at(part, "text") if "text" in part else ""
-        signature = text_at(part, "thoughtSignature") if "thoughtSignature" in part else ""
+        text = text_at(part, "text")
+        signature = text_at(part, "thoughtSignature")
         if not _CARRIED_KEYS.issuperset(part):
             self._read_uncarried(part)
             if "text" not in part and "functionCall" not in part:
@@ -197,8 +197,7 @@ class GeminiDecoder(Decoder):
         if self._groundings:
             for citation in read_grounding(self._groundings, "".join(self._texts), self._part_starts):
                 self.sink.citation(citation)
-        if self.calls is not None:
-            self._end_streamed_call()
+        self._end_streamed_call()
         if self._last_signature is not None:
             self._before_content()
 

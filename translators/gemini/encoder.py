@@ -50,7 +50,6 @@ class _Slot(KeepingSlot):
 class GeminiEncoder(StreamEncoder):
     RAISES = re.compile(rb'^data: \{\s*"error"\s*:')
 
-    _first_model: str = ""
     _after_text: bytes = b""  # from the brace that closes the part
     _text_delta: Delta = no_frame
     _texts: list[str] = []  # kept for the citations, whose spans are counted in bytes
@@ -59,7 +58,7 @@ class GeminiEncoder(StreamEncoder):
     _calls: deque[Call] | None = None
 
     def start(self, head: Head) -> None:
-        self.head, self._first_model = head, head.model
+        self.head = head
         self._after_text = _AFTER_PART + _identity(head) + _AFTER_CHUNK
         self._text_delta = _Slot((_BEFORE_TEXT, self._after_text), self._texts).fill
 
@@ -111,10 +110,7 @@ class GeminiEncoder(StreamEncoder):
         candidate = _PLAIN_ENDINGS.get(reason)
         if candidate is None or self._text_signature or self._citations or finish.detail:
             candidate = self._last_candidate(finish, reason)
-        identity = self._after_text.removeprefix(_AFTER_PART).removesuffix(_AFTER_CHUNK)
-        if self.head.model != self._first_model:  # it was named late
-            identity = _identity(self.head)
-        pieces = [_BEFORE_CANDIDATE, candidate, identity]
+        pieces = [_BEFORE_CANDIDATE, candidate, _identity(self.head)]  # anew: the model may have been named late
         if finish.usage is not None:
             pieces += b',"usageMetadata":', dumps(response.usage_metadata(finish.usage, self))
         if finish.extras:

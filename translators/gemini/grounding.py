@@ -22,9 +22,8 @@ def read_grounding(groundings: list[wire.Grounding], text: str, part_starts: dic
         sources = grounding.grounding_chunks or sources
         for support in grounding.grounding_supports or ():
             segment = support.segment or wire.Segment()
-            start, end = segment.start_index, segment.end_index
-            if part_starts and (base := part_starts.get(segment.part_index)):
-                start, end = base + start, base + end
+            base = part_starts.get(segment.part_index, 0)
+            start, end = base + segment.start_index, base + segment.end_index
             same_units = same_units and 0 <= start <= end <= len(text)
             for index in support.grounding_chunk_indices or ():
                 if 0 <= index < len(sources) and (web := sources[index].web) and web.uri:
@@ -44,14 +43,12 @@ def write_grounding(parts: list[tuple[int, Part]], sink: Sink) -> Json:
     """Takes the text parts with their indexes. A stream's text counts as one part."""
     sources: dict[tuple[str, str], int] = {}
     spans: dict[tuple[int, int, int], list[int]] = {}
-    quoting = False
     for index, part in parts:
         text = part.text
         offsets = {cited.start for cited in part.citations} | {cited.end for cited in part.citations}
         at = _convert_offsets(text, offsets, len if text.isascii() else _bytes, part.offset)
         for cited in part.citations:
-            if not quoting and (cited.quote or cited.encrypted_index):
-                quoting = True
+            if cited.quote or cited.encrypted_index:
                 sink.note("citation.cited_text", "the words that a citation quotes, or its opaque index")
             source = sources.setdefault((cited.url, cited.title), len(sources))
             spans.setdefault((index, at[cited.start], at[cited.end]), []).append(source)

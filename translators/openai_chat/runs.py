@@ -1,6 +1,7 @@
 """The proofs of Chat's runs. Providers differ in what changes beside the text, so the quickest that fits is found."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -13,6 +14,8 @@ _NOT_IN_CHUNK = [(key, Empty, None) for key in ("usage", "error", "x_groq", "mod
 _MAX_KEYS = 12
 _STENCIL_TRIES = 2
 _split_at_choice = re.compile(rb'([^\\]*?"choices": ?\[)(.*)(\][^\\\]]*)').fullmatch
+
+_Parse = Callable[[bytes], Any]
 
 
 class Addition(State):
@@ -31,28 +34,28 @@ class Addition(State):
         if misfits < _STENCIL_TRIES:
             proof = stencil(data, self.text)
         elif self.delta and len(self.delta) <= _MAX_KEYS and (self.call_index or 0) <= MAX_INDEX:
-            of_choice, proof = _shapes(self.key, tuple(self.delta), passed_over, self.call_index)
+            parse_choice, parse_chunk = _parsers(self.key, tuple(self.delta), passed_over, self.call_index)
             if misfits == _STENCIL_TRIES:
-                proof = _in_same_envelope(data, of_choice) or proof
+                proof = _in_same_envelope(data, parse_choice)
+            proof = proof or shape(parse_chunk)
         return None if proof is None else (proof, self.texts, self.send)
 
 
-def _in_same_envelope(data: bytes, of_choice: Proof) -> Proof | None:
+def _in_same_envelope(data: bytes, parse: _Parse) -> Proof | None:
     """For chunks that differ only within their choice."""
-    _, _, parse, bare = of_choice
     if data.count(b"choices") > 1 or not (parts := _split_at_choice(data)):
         return None
     try:
         parse(parts[2])
     except ValueError:
         return None
-    return parts[1], parts[3], parse, bare
+    return parts[1], parts[3], parse, False
 
 
 @lru_cache(maxsize=1024)
-def _shapes(
+def _parsers(
     key: str, keys: tuple[str, ...], passed_over: frozenset[str], call_index: int | None
-) -> tuple[Proof, Proof]:
+) -> tuple[_Parse, _Parse]:
     """Of a choice and of a chunk: text under `key`, and nothing under the other `keys` but those `passed_over`."""
     holder: tuple[str, Any] = "text", Text
     if key == "tool_calls":
@@ -69,10 +72,10 @@ def _shapes(
     of_choice, of_chunk = parser(choice), parser(struct(("choices", _only(choice)), *_NOT_IN_CHUNK))
     if key == "tool_calls":
         return (
-            shape(lambda data: of_choice(data).delta.calls[0].function),
-            shape(lambda data: of_chunk(data).choices[0].delta.calls[0].function),
+            lambda data: of_choice(data).delta.calls[0].function,
+            lambda data: of_chunk(data).choices[0].delta.calls[0].function,
         )
-    return shape(lambda data: of_choice(data).delta), shape(lambda data: of_chunk(data).choices[0].delta)
+    return lambda data: of_choice(data).delta, lambda data: of_chunk(data).choices[0].delta
 
 
 def _only(item: Any) -> Any:
